@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A sourced ROS 2 would mix its own packages with the pinned ones.
+unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH ROS_DISTRO
+unexport LD_LIBRARY_PATH RMW_IMPLEMENTATION
+
+.PHONY: setup test lint pins
+
+setup: .venv/installed
+
+.venv/installed: requirements/dev.txt setup.cfg
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --requirement requirements/dev.txt
+	$(BIN)/pip install --no-deps --editable .
+	@# The ROS 2 wheels name an include folder of the machine that built them.
+	find .venv/share -name '*rosidl_generator_pyExport.cmake' \
+		-exec sed -i -E 's|/opt/python/[^";]*;?||g' {} +
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+# Needs uv. Keeps the versions that are pinned already, unless ARGS=--upgrade.
+pins:
+	uv pip compile setup.cfg requirements/dev.in --universal --python-version 3.10 \
+		--no-annotate --custom-compile-command "make pins" --output-file requirements/dev.txt $(ARGS)

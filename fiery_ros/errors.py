@@ -1,0 +1,14 @@
+"""Errors that users can cure. Each message is one line: the cause, then the cure."""
+
+
+class FieryError(Exception):
+    """Bad input or set-up, as opposed to a bug."""
+
+
+class FrameError(FieryError):
+    """One frame cannot be used. Later frames may be fine."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")

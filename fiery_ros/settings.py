@@ -1,0 +1,122 @@
+"""The one definition of every setting: node parameters, `--config` keys and command-line flags."""
+
+import difflib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from fiery_ros.errors import FieryError
+
+NODE_NAME = "fiery"
+
+# Parameters that every ROS 2 node has.
+_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a setting means and which values it takes. Its type is its default's."""
+
+    description: str
+    choices: tuple[str, ...] = ()
+    limits: tuple[float, float] | None = None
+
+
+def _setting(default: Any, description: str, **rule: Any) -> Any:
+    return field(default=default, metadata={"rule": Rule(description, **rule)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    checkpoint: str = _setting("nuscenes", "An official checkpoint's name, or the path of a file.")
+    backend: str = _setting(
+        "auto",
+        "What runs the network. auto is torch on a GPU and openvino on a CPU.",
+        choices=("auto", "torch", "openvino"),
+    )
+    precision: str = _setting(
+        "auto",
+        "auto is fp16 on a GPU, bf16 on a CPU that has it, and otherwise fp32.",
+        choices=("auto", "fp32", "fp16", "bf16"),
+    )
+    device: str = _setting(
+        "auto", "A PyTorch device, such as cpu or cuda:1. auto is cuda where there is one."
+    )
+    cameras: tuple[str, ...] = _setting(
+        (), "Image or CompressedImage topics, one per camera. If empty, cameras are found."
+    )
+    camera_infos: tuple[str, ...] = _setting(
+        (), "CameraInfo topics, in the order of cameras. If empty, camera_info beside each image."
+    )
+    odometry_topic: str = _setting(
+        "", "The ego's Odometry topic. If empty, it is found. With none, poses come from tf."
+    )
+    odom_frame: str = _setting("", "The fixed frame of all outputs. If empty, it is found.")
+    base_frame: str = _setting(
+        "", "The ego's frame: on the ground, x forward, z up. If empty, it is found."
+    )
+    max_skew_s: float = _setting(
+        0.06, "The most that the stamps of one frame's images may differ.", limits=(0.001, 0.25)
+    )
+    pose_timeout_s: float = _setting(
+        1.0, "How long a frame waits for its poses and calibration.", limits=(0.0, 5.0)
+    )
+
+    def __post_init__(self) -> None:
+        for name, rule in RULES.items():
+            object.__setattr__(self, name, _checked(name, getattr(self, name), rule))
+        if self.camera_infos and len(self.camera_infos) != len(self.cameras):
+            raise FieryError(
+                f"camera_infos has {len(self.camera_infos)} topics and cameras has "
+                f"{len(self.cameras)}: give one for each camera, or none."
+            )
+
+    def resolve_topics(self, resolve: Callable[[str], str]) -> "Settings":
+        """A copy in which `resolve` has made each topic name absolute."""
+        return replace(
+            self,
+            cameras=tuple(map(resolve, self.cameras)),
+            camera_infos=tuple(map(resolve, self.camera_infos)),
+            odometry_topic=self.odometry_topic and resolve(self.odometry_topic),
+        )
+
+    @classmethod
+    def from_parameters(cls, parameters: Mapping[str, Any]) -> "Settings":
+        """Settings from a node's parameters. An unknown name is an error."""
+        ours = {k: v for k, v in parameters.items() if k.split(".")[0] not in _ROS_PARAMETERS}
+        for name in ours:
+            if name not in RULES:
+                similar = difflib.get_close_matches(name, RULES, n=1)
+                cure = f"did you mean {similar[0]}?" if similar else f"use {', '.join(RULES)}."
+                raise FieryError(f"There is no setting {name!r}: {cure}")
+        return cls(**ours)
+
+
+RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
+
+
+def _checked(name: str, value: Any, rule: Rule) -> Any:
+    def refusal(requirement: str) -> FieryError:
+        return FieryError(f"{name} is {value!r}: it must be {requirement}.")
+
+    if rule.limits:
+        low, high = rule.limits
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not low <= value <= high
+        ):
+            raise refusal(f"a number from {low:g} to {high:g}")
+        return float(value)
+    if isinstance(getattr(Settings, name), tuple):
+        if not isinstance(value, list | tuple) or not all(v and isinstance(v, str) for v in value):
+            raise refusal("a list of topic names")
+        if name == "cameras" and len(set(value)) < len(value):
+            raise refusal("a list with each topic once")
+        return tuple(value)
+    if rule.choices and value not in rule.choices:
+        raise refusal(f"one of {', '.join(rule.choices)}")
+    if not isinstance(value, str | os.PathLike):
+        raise refusal("text")
+    return os.fspath(value)

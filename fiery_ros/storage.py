@@ -1,0 +1,27 @@
+"""The user's cache folder, and writes into it that no reader sees half done."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fiery_ros.errors import FieryError
+
+
+def cache_folder(kind: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fiery_ros" / kind
+
+
+@contextmanager
+def staging_folder(destination: Path) -> Iterator[Path]:
+    """A temporary folder on `destination`'s file system, so that a rename out of it is atomic."""
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise FieryError(
+            f"Cannot write {destination} ({error.strerror}): "
+            "set XDG_CACHE_HOME to a writable folder with free space."
+        ) from error
