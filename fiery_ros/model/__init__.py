@@ -1,0 +1,1 @@
+"""The network as static-shape stages, the splat operator, and checkpoints."""

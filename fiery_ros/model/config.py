@@ -1,0 +1,63 @@
+"""Everything about a network that is not a weight. The defaults are the `nuscenes` checkpoint's."""
+
+import math
+from dataclasses import dataclass
+
+from fiery_ros.geometry import Axis, Grid
+
+FEATURE_STRIDE = 8
+MOTION_CHANNELS = 6
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    # Training images were resized to `resized_hw`; `image_hw` was cut from `top_crop_px` down.
+    resized_hw: tuple[int, int] = (270, 480)
+    image_hw: tuple[int, int] = (224, 480)
+    top_crop_px: int = 46
+
+    grid: Grid = Grid(Axis(-50.0, 50.0, 0.5), Axis(-50.0, 50.0, 0.5))
+    height: Axis = Axis(-10.0, 10.0, 20.0)
+    depth: Axis = Axis(2.0, 50.0, 1.0)
+
+    frames: int = 3
+    future_steps: int = 4
+    step_s: float = 0.5
+
+    backbone: str = "efficientnet_b4"
+    context_channels: int = 64
+    temporal_channels: int = 64
+    latent_channels: int = 32
+    log_sigma_range: tuple[float, float] = (-5.0, 5.0)
+    gru_blocks: int = 3
+    bottlenecks_per_gru: int = 3
+
+    uses_motion: bool = True
+    pools_globally: bool = True
+    probabilistic: bool = True
+    predicts_flow: bool = True
+
+    @property
+    def depth_bins(self) -> int:
+        """Depth is sampled at `lower + i * resolution`, up to but without `upper`."""
+        return math.ceil((self.depth.upper_m - self.depth.lower_m) / self.depth.resolution_m)
+
+    @property
+    def state_channels(self) -> int:
+        return self.temporal_channels if self.frames > 1 else self.context_channels
+
+    @property
+    def head_channels(self) -> dict[str, int]:
+        flow = {"flow": 2} if self.predicts_flow else {}
+        return {"segmentation": 2, "centreness": 1, "offset": 2} | flow
+
+    @property
+    def stages(self) -> list[str]:
+        """The parts of the network that run at inference, in order."""
+        needed = {
+            "encode": True,
+            "fuse": self.frames > 1,
+            "present": self.probabilistic and self.future_steps > 0,
+            "forecast": True,
+        }
+        return [name for name, is_needed in needed.items() if is_needed]

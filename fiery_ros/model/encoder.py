@@ -1,0 +1,47 @@
+"""Images to depth logits and context features: the lift of Lift-Splat-Shoot."""
+
+from itertools import chain
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.layers import ConvNorm, upsample
+
+NECK_CHANNELS = 128
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        for name, rgb in [
+            ("mean", timm.data.IMAGENET_DEFAULT_MEAN),
+            ("deviation", timm.data.IMAGENET_DEFAULT_STD),
+        ]:
+            self.register_buffer(name, 255 * torch.tensor(rgb).view(3, 1, 1), persistent=False)
+
+        # The weights expect symmetric padding, so not timm's `tf_` models, yet their epsilon.
+        backbone = timm.create_model(config.backbone, features_only=True, bn_eps=1e-3)
+        stride_8, stride_16 = backbone.feature_info.info[2:4]
+        self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1)
+        self.blocks = nn.Sequential(*chain(*backbone.blocks[: stride_16["stage"]]))
+        self.blocks_to_stride_8 = sum(map(len, backbone.blocks[: stride_8["stage"]]))
+        self.neck = nn.Sequential(
+            ConvNorm(stride_8["num_chs"] + stride_16["num_chs"], NECK_CHANNELS, 3),
+            ConvNorm(NECK_CHANNELS, NECK_CHANNELS, 3),
+        )
+        self.output = nn.Conv2d(NECK_CHANNELS, config.depth_bins + config.context_channels, 1)
+
+    def forward(self, rgb: Tensor) -> Tensor:
+        """uint8 `[N, 3, H, W]` to `[N, depth bins + context channels, H / 8, W / 8]`."""
+        x = self.stem((rgb.float() - self.mean) / self.deviation)
+        for count, block in enumerate(self.blocks, 1):
+            x = block(x)
+            if count == self.blocks_to_stride_8:
+                fine = x
+        encoded: Tensor = self.output(self.neck(torch.cat([fine, upsample(x)], 1)))
+        return encoded

@@ -1,0 +1,106 @@
+"""Other ways to record `drive`. Each takes and returns its records, and means the same."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fiery_ros.geometry import invert, planar_pose
+from support import drive
+
+
+def _with_mounts(records, topic, link):
+    """`link(camera)` gives each mount as (parent, child, pose)."""
+    stamps_ns = {r.logged_ns for r in records} if topic == "/tf" else [records[0].logged_ns]
+    mounts = [drive.tf(topic, s, *map(link, drive.CAMERAS)) for s in sorted(stamps_ns)]
+    return sorted(mounts + drive.without(records, "/tf_static"), key=lambda r: r.logged_ns)
+
+
+def _with_poses(records, make):
+    """`make(stamp_ns, odom_from_base)` gives the record that replaces tf and odometry."""
+    return [
+        make(r.logged_ns, drive.odom_from_base(r.logged_ns)) if r.topic == "/tf" else r
+        for r in drive.without(records, "/odom")
+    ]
+
+
+def tidy(records):
+    return records
+
+
+def tf_only(records):
+    return drive.without(records, "/odom")
+
+
+def odometry_only(records):
+    return [record for record in records if record.topic != "/tf"]
+
+
+def odometry_that_tf_contradicts(records):
+    wrong = [drive.tf("/tf", r.logged_ns, ("map", "base_link", np.eye(4))) for r in records[:9]]
+    return wrong + odometry_only(records)
+
+
+def odometry_of_another_frame(records):
+    base_from_imu = planar_pose(1.2, 0.3, 1.0, 0.8)
+    records = _with_poses(
+        records, lambda s, pose: drive.odometry(s, pose @ base_from_imu, "odom", "imu", "/ins/fix")
+    )
+    return [
+        drive.tf("/tf_static", drive.START_NS, ("imu", "base_link", invert(base_from_imu))),
+        *records,
+    ]
+
+
+def other_names_and_moving_mounts(records):
+    records = _with_poses(records, lambda s, pose: drive.tf("/tf", s, ("/map", "/hero", pose)))
+    return _with_mounts(records, "/tf", lambda c: ("hero", c.name, c.base_from_camera))
+
+
+def camera_frames_with_x_forward(records):
+    optical_from_body = drive.BODY_FROM_OPTICAL.T
+    return _with_mounts(
+        records,
+        "/tf_static",
+        lambda c: ("base_link", c.name, c.base_from_camera @ optical_from_body),
+    )
+
+
+def poses_between_the_images(records):
+    stamps_ns = range(records[0].logged_ns - 7_000_000, records[-1].logged_ns + 10**8, 50_000_000)
+    poses = [drive.odometry(stamp_ns, drive.odom_from_base(stamp_ns)) for stamp_ns in stamps_ns]
+    return sorted(poses + odometry_only(tf_only(records)), key=lambda record: record.logged_ns)
+
+
+def poses_after_the_images(records):
+    late = [replace(r, logged_ns=r.logged_ns + 250_000_000 * (r.topic == "/tf")) for r in records]
+    return sorted(tf_only(late), key=lambda record: record.logged_ns)
+
+
+def calibration_once_and_last(records):
+    infos = {r.topic: r for r in records if "camera_info" in r.topic}
+    last = [replace(info, logged_ns=records[-1].logged_ns) for info in infos.values()]
+    return drive.without(records, "camera_info") + last
+
+
+def log_times_unrelated_to_stamps(records):
+    return [replace(record, logged_ns=index) for index, record in enumerate(records)]
+
+
+def every_message_twice(records):
+    return [record for record in records for _ in range(2)]
+
+
+SAME = [
+    tidy,
+    tf_only,
+    odometry_only,
+    odometry_that_tf_contradicts,
+    odometry_of_another_frame,
+    other_names_and_moving_mounts,
+    camera_frames_with_x_forward,
+    poses_between_the_images,
+    poses_after_the_images,
+    calibration_once_and_last,
+    log_times_unrelated_to_stamps,
+    every_message_twice,
+]
