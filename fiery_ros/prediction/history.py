@@ -1,0 +1,92 @@
+"""The recent frames, and the choice among them of a window one model step apart."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fiery_ros.camera import Frame
+from fiery_ros.errors import FrameError
+from fiery_ros.geometry import NS_PER_S, Pose, invert, motion_from_pose
+from fiery_ros.prediction.prepare import Views
+
+STEP_TOLERANCE = 0.3
+# A pose that changes by more than this has jumped: the vehicle cannot have driven there.
+MAX_SPEED_MPS, POSITION_NOISE_M = 70.0, 1.0
+MAX_TURN_RATE_RADPS, ANGLE_NOISE_RAD = 3.0, 0.1
+
+
+@dataclass(frozen=True)
+class Lifted:
+    bev: Tensor  # [1, C, X, Y], around the frame's own ego pose
+    covered: NDArray[np.bool_]  # [X, Y]
+
+
+@dataclass(eq=False)
+class Entry:
+    """A frame in the history. Its content advances only when needed; None once it has failed."""
+
+    stamp_ns: int
+    odom_frame: str
+    base_frame: str
+    odom_from_base: Pose
+    content: Frame | Views | Lifted | None
+
+
+Window = tuple[Entry, ...]
+
+
+class History:
+    def __init__(self, frames: int, step_s: float) -> None:
+        self._frames = frames
+        self._step_ns = round(step_s * NS_PER_S)
+        self._tolerance_ns = round(STEP_TOLERANCE * self._step_ns)
+        self._entries: deque[Entry] = deque()
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    def add(self, entry: Entry) -> Window | None:
+        """Keep `entry`, and return the window that ends on it, oldest first, if there is one."""
+        if self._entries:
+            if entry.stamp_ns == self._entries[-1].stamp_ns:
+                raise FrameError("A frame has the stamp of the one before it: check the clock.")
+            if not _continues(self._entries[-1], entry):
+                self.clear()
+        self._entries.append(entry)
+        reach_ns = (self._frames - 1) * (self._step_ns + self._tolerance_ns)
+        while self._entries[0].stamp_ns < entry.stamp_ns - reach_ns:
+            self._entries.popleft()
+
+        window = [entry]
+        while len(window) < self._frames:
+            earlier = self._nearest(window[0].stamp_ns - self._step_ns)
+            if earlier is None:
+                return None
+            window.insert(0, earlier)
+        return tuple(window)
+
+    def _nearest(self, stamp_ns: int) -> Entry | None:
+        near = (
+            entry
+            for entry in self._entries
+            if entry.content is not None and abs(entry.stamp_ns - stamp_ns) <= self._tolerance_ns
+        )
+        return min(near, key=lambda entry: abs(entry.stamp_ns - stamp_ns), default=None)
+
+
+def next_from_this(this: Entry, following: Entry) -> NDArray[np.float64]:
+    return motion_from_pose(invert(following.odom_from_base) @ this.odom_from_base)
+
+
+def _continues(last: Entry, entry: Entry) -> bool:
+    elapsed_s = (entry.stamp_ns - last.stamp_ns) / NS_PER_S
+    motion = next_from_this(last, entry)
+    return bool(
+        elapsed_s > 0
+        and (entry.odom_frame, entry.base_frame) == (last.odom_frame, last.base_frame)
+        and np.linalg.norm(motion[:3]) <= MAX_SPEED_MPS * elapsed_s + POSITION_NOISE_M
+        and np.linalg.norm(motion[3:]) <= MAX_TURN_RATE_RADPS * elapsed_s + ANGLE_NOISE_RAD
+    )

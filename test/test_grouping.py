@@ -1,0 +1,48 @@
+import numpy as np
+
+from fiery_ros.prediction.grouping import MAX_CENTRES, group
+from parity import cases
+
+
+def blank(steps, size):
+    maps = np.zeros((steps, size, size), np.float32)
+    return maps > 0, maps, np.zeros((steps, 2, size, size), np.float32)
+
+
+def test_equals_the_authors_up_to_renumbering():
+    stored = np.load(cases.HERE / "instances.npz")
+    is_vehicle = stored["segmentation"].argmax(1) == 1
+
+    ids = group(
+        is_vehicle,
+        stored["instance_center"][:, 0],
+        stored["instance_offset"],
+        stored["instance_flow"],
+    )
+
+    pairs = np.unique(np.stack([ids.ravel(), stored["ids"].ravel()]), axis=1)
+    assert pairs.shape[1] == len(np.unique(ids)) == len(np.unique(stored["ids"])) > 30
+    assert ((ids == 0) == (stored["ids"] == 0)).all()
+
+
+def test_keeps_the_strongest_centres():
+    is_vehicle, centreness, offset = blank(1, 44)
+    centreness[0, ::4, ::4] = np.linspace(0.2, 0.9, 121).reshape(11, 11)
+    is_vehicle[centreness > 0] = True
+
+    ids = group(is_vehicle, centreness, offset, None)[0, ::4, ::4].ravel()
+
+    assert len(set(ids[-MAX_CENTRES:])) == ids.max() == MAX_CENTRES
+
+
+def test_an_id_is_not_used_again_after_an_empty_step():
+    is_vehicle, centreness, offset = blank(3, 8)
+    is_vehicle[::2, 4, 4] = centreness[::2, 4, 4] = 1
+
+    assert group(is_vehicle, centreness, offset, offset)[:, 4, 4].tolist() == [1, 0, 2]
+
+
+def test_cells_without_any_centre_get_no_id():
+    is_vehicle, centreness, offset = blank(1, 8)
+
+    assert not group(~is_vehicle, centreness, offset, None).any()

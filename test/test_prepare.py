@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from fiery_ros import Calibration, Exposure, Frame, Predictor, Settings
+from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.recording import Recording
+from fiery_ros.model.config import ModelConfig
+from fiery_ros.prediction.prepare import prepare
+from parity import cases
+from support import drive, planted
+from support.outputs import NUSCENES, needs_nuscenes
+
+
+@needs_nuscenes
+def test_real_frames_are_prepared_as_by_the_authors():
+    expected = np.load(NUSCENES / "scene-0103_expected.npz")
+    names = "front_left", "front", "front_right", "back_left", "back", "back_right"
+    settings = Settings(cameras=[f"cam_{name}/image_rect/compressed" for name in names])
+    with open_bag(NUSCENES / "scene-0103_bag") as bag:
+        frames = [prepare(frame, ModelConfig()) for frame in Recording(bag, settings).frames()]
+
+    images = cases.probe(np.stack([views.rgb.numpy() for views in frames])).astype(int)
+    assert np.abs(images - expected["images"]).max() <= 1
+    for name in ("intrinsics", "ego_from_camera"):
+        ours = [getattr(views, name) for views in frames]
+        np.testing.assert_allclose(ours, expected[name], atol=1e-4)
+
+
+PINHOLE = Calibration(1600, 900, 1000, 1000, 810, 440)
+
+
+@pytest.mark.parametrize(
+    "calibration",
+    [
+        PINHOLE,
+        Calibration(640, 480, 400, 400, 320, 250),
+        Calibration(1242, 375, 720, 720, 610, 170),
+        replace(PINHOLE, distortion=(-0.3, 0.1, 0.01, -0.01, 0)),
+        replace(PINHOLE, distortion=(0.5, 0.1, 0, 0, 0, 0.9, 0.2, 0)),
+        replace(PINHOLE, distortion=(0, 0, 0, 0), fisheye=True),
+    ],
+)
+def test_a_spot_lands_where_the_prepared_intrinsics_say(calibration):
+    ray, still = np.array([0.45, 0.12, 1.0]), np.zeros(3)
+    project = (cv2.fisheye if calibration.fisheye else cv2).projectPoints
+    distortion = np.array(calibration.distortion, float)
+    pixel = project(ray[None, None], still, still, calibration.matrix, distortion)[0].ravel()
+    image = np.zeros((calibration.height, calibration.width, 3), np.uint8)
+    cv2.circle(image, pixel.round().astype(int), 8, (255, 0, 0), -1)
+    exposure = Exposure(drive.camera("", 0, calibration), 0, np.eye(4), image)
+
+    views = prepare(Frame([exposure]), ModelConfig())
+
+    assert views.rgb.shape == (1, 3, 224, 480)
+    spot = np.argwhere(views.rgb[0, 0].numpy() > 127).mean(0)[::-1]
+    assert spot == pytest.approx((views.intrinsics[0] @ ray)[:2], abs=1)
+
+
+def test_cells_that_no_camera_looks_at_are_unknown_unless_a_vehicle_is_there():
+    predictor, backwards = Predictor(engine=planted.engine()), [drive.camera("rear", 180)]
+    prediction = [predictor.predict(drive.frame(row, backwards)) for row in drive.stamps(3)][-1]
+
+    def percent_at(x_m, y_m):
+        return prediction.percent[0, round(2 * (x_m + 24)), round(2 * (y_m + 12))]
+
+    # The camera sees 38.7 degrees to each side.
+    assert [percent_at(-10, y_m) for y_m in (-9, -7, 0, 7, 9)] == [-1, 0, 0, 0, -1]
+    assert (percent_at(10, -5), percent_at(10, 5)) == (-1, 100)
+    assert ((prediction.probability == -1) == (prediction.percent == -1)).all()
