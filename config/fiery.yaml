@@ -1,0 +1,18 @@
+# For `ros2 launch fiery_ros fiery.launch.py config:=FILE` and `fiery replay --config FILE`.
+# These are the defaults. docs/settings.md describes each.
+fiery:
+  ros__parameters:
+    checkpoint: nuscenes
+    backend: auto
+    precision: auto
+    device: auto
+
+    # Left out or empty, these are found on the graph or in the bag.
+    # cameras: [/cam_front/image_raw, /cam_back/image_raw/compressed]
+    # camera_infos: [/cam_front/camera_info, /cam_back/camera_info]
+    odometry_topic: ""
+    odom_frame: ""
+    base_frame: ""
+
+    max_skew_s: 0.06
+    pose_timeout_s: 1.0

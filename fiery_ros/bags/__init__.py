@@ -1,0 +1,1 @@
+"""Reading and writing rosbag2, and replay, with no ROS installed."""

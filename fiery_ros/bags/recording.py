@@ -1,0 +1,78 @@
+"""The frames of a bag, with its cameras, calibration and poses found by themselves."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from fiery_ros.bags.reader import Bag
+from fiery_ros.bags.synchroniser import StampSynchroniser
+from fiery_ros.bags.transforms import TransformTree
+from fiery_ros.bags.typestore import new
+from fiery_ros.camera import Frame
+from fiery_ros.errors import FieryError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.messages import topics
+from fiery_ros.messages.images import unpack_pixels
+from fiery_ros.messages.intake import Intake, Toolkit
+from fiery_ros.prediction.health import Health
+from fiery_ros.settings import Settings
+
+
+class Recording:
+    def __init__(self, bag: Bag, settings: Settings) -> None:
+        """Raises `FieryError` at once if the bag's topics show that it cannot give frames."""
+        self._bag, self._logged_ns = bag, 0
+        settings = settings.resolve_topics(lambda topic: f"/{topic.lstrip('/')}")
+        self.rig = topics.find_rig(bag.types, settings)
+        _check_topics(bag, self.rig, settings)
+        self.health = Health(lambda: self._logged_ns / NS_PER_S)
+        toolkit = Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels)
+        self._intake = Intake(settings, toolkit, self.health)
+        self._intake.use(self.rig)
+        self.most_frames = min(bag.count([camera.image]) for camera in self.rig.cameras)
+
+    def frames(self) -> Iterator[Frame]:
+        """Raises `FieryError`, with the cause, if there is not one."""
+        bag, intake = self._bag, self._intake
+        # What is sent once holds from the start, wherever the recorder happened to put it.
+        infos = [first for c in self.rig.cameras for first in islice(bag.messages([c.info]), 1)]
+        for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
+            intake.take(topic, message)
+
+        for topic, self._logged_ns, message in bag.messages(intake.topics):
+            yield from intake.take(topic, message)
+        yield from intake.finish()
+        if not self.health.pose_source:
+            cause = self.health.last_drop or intake.skew_problem()
+            raise FieryError(f"{bag.path} gives no frame. {cause}")
+
+
+def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
+    images = topics.IMAGE, topics.COMPRESSED_IMAGE
+
+    def require(topic: str, kinds: tuple[str, ...], problem: str) -> None:
+        if bag.types.get(topic) not in kinds:
+            raise FieryError(f"{bag.path} has {problem}")
+
+    if not rig.cameras:
+        raise FieryError(
+            f"{bag.path} has no cameras: record sensor_msgs/Image or CompressedImage topics with "
+            "their camera_info, or name them in the setting cameras."
+        )
+    for camera in rig.cameras:
+        require(camera.image, images, f"no images on {camera.image}: correct the setting cameras.")
+        require(
+            camera.info,
+            (topics.CAMERA_INFO,),
+            f"no calibration for {camera.image}: record {camera.info}, or set cameras to leave "
+            "it out, or camera_infos to name another topic.",
+        )
+    if rig.odometry:
+        problem = f"no nav_msgs/Odometry on {rig.odometry}: correct the setting odometry_topic."
+        require(rig.odometry, (topics.ODOMETRY,), problem)
+    elif not (settings.odom_frame and settings.base_frame):
+        require(
+            topics.TF,
+            (topics.TF_MESSAGE,),
+            "no ego poses: record /tf or a nav_msgs/Odometry topic; among several of those, "
+            "set odometry_topic.",
+        )

@@ -1,0 +1,118 @@
+"""Runs a recording through the predictor, and writes what the node would have published."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.recording import Recording
+from fiery_ros.bags.typestore import new
+from fiery_ros.bags.writer import BagWriter, create_bag, refuse_occupied
+from fiery_ros.camera import Frame
+from fiery_ros.errors import FieryError, FrameError
+from fiery_ros.interrupts import uninterrupted
+from fiery_ros.messages import fields
+from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
+from fiery_ros.messages.topics import TF
+from fiery_ros.prediction.health import Health
+from fiery_ros.prediction.predictor import Predictor
+from fiery_ros.prediction.result import Prediction
+from fiery_ros.settings import NODE_NAME, Settings
+
+SUMMARY_VERSION = 1
+
+
+def replay(source: Path, out: Path, settings: Settings) -> dict[str, Any]:
+    """Write `out` and return its summary. A run that fails before a prediction writes nothing."""
+    refuse_occupied(out)
+    with open_bag(source) as bag:
+        recording = Recording(bag, settings)
+        health, frames = recording.health, recording.frames()
+        frames = chain([next(frames)], frames)  # A bad bag fails before an engine is built for it.
+        predictor = Predictor(settings)
+        health.engine = predictor.engine.description
+
+        with tqdm(frames, total=recording.most_frames, unit="frame", disable=None) as progress:
+            results = _predict(predictor, progress, health)
+            first = next(results, None)
+            if first is None:
+                raise _no_prediction(source, predictor, health)
+            complete = False
+            with create_bag(out) as writer:
+                try:
+                    for frame, prediction in chain([first], results):
+                        with uninterrupted():
+                            health.predicted(prediction)
+                            _write(writer, predictor, frame, prediction, health)
+                    complete = True
+                finally:
+                    summary = _summary(source, settings, predictor, recording, complete)
+                    with uninterrupted(), (out / "summary.json").open("x") as file:
+                        json.dump(summary, file, indent=2)
+    return summary
+
+
+def _predict(
+    predictor: Predictor, frames: Iterable[Frame], health: Health
+) -> Iterator[tuple[Frame, Prediction]]:
+    for frame in frames:
+        try:
+            window = predictor.add(frame)
+            health.added(has_history=window is not None)
+            if window:
+                yield frame, predictor.forecast(window)
+        except FrameError as error:
+            health.dropped(str(error))
+
+
+def _write(
+    writer: BagWriter, predictor: Predictor, frame: Frame, prediction: Prediction, health: Health
+) -> None:
+    stamp_ns = frame.stamp_ns
+    ego = new(
+        "geometry_msgs/TransformStamped",
+        header=fields.header(new, stamp_ns, frame.odom_frame),
+        child_frame_id=frame.base_frame,
+        transform=fields.transform(new, frame.odom_from_base),
+    )
+    writer.write(TF, stamp_ns, new("tf2_msgs/TFMessage", transforms=[ego]))
+    for output in outputs_of(predictor.config):
+        writer.write(f"/{NODE_NAME}/{output.name}", stamp_ns, output.build(new, prediction))
+    writer.write(DIAGNOSTICS, stamp_ns, diagnostics(new, NODE_NAME, stamp_ns, health.report()))
+
+
+def _no_prediction(source: Path, predictor: Predictor, health: Health) -> FieryError:
+    config = predictor.config
+    cause = health.last_drop or (
+        f"The checkpoint needs {config.frames} frames {config.step_s:g} s apart, and the bag's "
+        f"{health.frames['without_history']} have no such run: record for longer or faster."
+    )
+    return FieryError(f"{source} gives no prediction. {cause}")
+
+
+def _summary(
+    source: Path, settings: Settings, predictor: Predictor, recording: Recording, complete: bool
+) -> dict[str, Any]:
+    health = recording.health
+    return {
+        "version": SUMMARY_VERSION,
+        "bag": str(source),
+        "complete": complete,
+        "predictions": health.frames["predicted"],
+        "frames_without_history": health.frames["without_history"],
+        "frames_dropped": health.frames["dropped"],
+        "last_drop": health.last_drop,
+        "cameras": {
+            topic: {"images": camera.images, "unmatched": camera.unmatched}
+            for topic, camera in health.cameras.items()
+        },
+        "poses": health.pose_source,
+        "backend": predictor.engine.backend,
+        "precision": predictor.engine.precision,
+        "settings": asdict(settings),
+    }

@@ -1,0 +1,53 @@
+"""Writes messages into a folder, as a rosbag2 in MCAP."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final
+
+from rosbags.interfaces import Connection
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+
+from fiery_ros.bags.typestore import typestore
+from fiery_ros.errors import FieryError
+from fiery_ros.interrupts import uninterrupted
+from fiery_ros.messages.fields import Message
+
+# The newest that Humble plays.
+_ROSBAG2_VERSION: Final = 8
+
+
+class BagWriter:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._connections: dict[str, Connection] = {}
+
+    def write(self, topic: str, logged_ns: int, message: Message) -> None:
+        store, kind = typestore(), message.__msgtype__
+        if topic not in self._connections:
+            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
+        self._writer.write(self._connections[topic], logged_ns, store.serialize_cdr(message, kind))
+
+
+def refuse_occupied(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FieryError(f"{folder} exists and is not an empty folder: give --out a new one.")
+
+
+@contextmanager
+def create_bag(folder: Path) -> Iterator[BagWriter]:
+    """Whatever ends the block, what was written until then opens."""
+    refuse_occupied(folder)
+    # rosbags insists on making the folder itself, and ours may be there already, as a mount is.
+    inner = folder / "fiery"
+    writer = Writer(inner, version=_ROSBAG2_VERSION, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    writer.open()
+    try:
+        yield BagWriter(writer)
+    finally:
+        with uninterrupted():
+            writer.close()
+            for file in [*inner.iterdir()]:
+                file.rename(folder / file.name)
+            inner.rmdir()

@@ -1,0 +1,80 @@
+"""Parses arguments and reports the outcome. Heavy imports wait until a command runs."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fiery_ros.errors import FieryError
+from fiery_ros.parameter_file import read_parameters
+from fiery_ros.settings import RULES, Settings
+
+_FLAGS = "checkpoint", "backend", "precision", "device"
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    logging.basicConfig(format="fiery: %(message)s")
+    logging.getLogger("fiery_ros").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        arguments.run(arguments)
+    except (FieryError, OSError) as error:
+        print(f"fiery: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("fiery: Stopped. Any output so far is whole.", file=sys.stderr)
+        return _INTERRUPTED
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fiery", description="Predict where vehicles are and will be, from surround cameras."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    summary = "Predict on a rosbag2 recording, and write the node's topics as a new one."
+    replay = commands.add_parser("replay", help=summary, description=summary)
+    replay.set_defaults(run=_replay)
+    replay.add_argument("bag", type=Path, help="A rosbag2 folder, or a .mcap or .db3 file.")
+    replay.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="A new or empty folder."
+    )
+    replay.add_argument(
+        "--config", type=Path, metavar="YAML", help="The node's parameter file. Flags override it."
+    )
+    for name in _FLAGS:
+        rule = RULES[name]
+        text = f"{rule.description} Default: {getattr(Settings, name)}."
+        metavar = "|".join(rule.choices) or None
+        replay.add_argument(f"--{name}", metavar=metavar, help=text)
+    return parser
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    stored = read_parameters(arguments.config) if arguments.config else {}
+    flags = {name: value for name in _FLAGS if (value := getattr(arguments, name)) is not None}
+    return Settings.from_parameters(stored | flags)
+
+
+def _replay(arguments: argparse.Namespace) -> None:
+    settings = _settings(arguments)
+    from fiery_ros.bags.replay import replay
+
+    _report(replay(arguments.bag, arguments.out, settings), arguments.out)
+
+
+def _report(summary: dict[str, Any], out: Path) -> None:
+    cameras, count = summary["cameras"], summary["predictions"]
+    print(f"Cameras: {', '.join(cameras)}")
+    print(f"Poses: {summary['poses']}")
+    print(f"Engine: {summary['backend']} in {summary['precision']}")
+    if unmatched := sum(camera["unmatched"] for camera in cameras.values()):
+        print(f"Images that formed no frame with the other cameras: {unmatched}")
+    if summary["frames_dropped"]:
+        print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
+    print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

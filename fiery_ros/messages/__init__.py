@@ -1,0 +1,1 @@
+"""ROS messages to and from plain data, written once for the classes of rclpy and rosbags."""

@@ -1,0 +1,76 @@
+"""Stamps, points and poses inside messages."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from fiery_ros.geometry import NS_PER_S, Pose, make_pose
+
+# An instance of rclpy's or of rosbags' class for a message type. Their fields have the same names.
+Message: TypeAlias = Any
+
+
+class Factory(Protocol):
+    """Makes a message, such as `new("std_msgs/Header", frame_id="odom")`.
+
+    Missing fields get their defaults. Numbers are Python's own, and numeric arrays are flat NumPy
+    arrays of the field's type.
+    """
+
+    def __call__(self, message_type: str, /, **fields: Any) -> Message: ...
+
+
+def stamp_ns_of(message: Message) -> int:
+    return int(message.header.stamp.sec) * NS_PER_S + int(message.header.stamp.nanosec)
+
+
+def frame_name(frame_id: str) -> str:
+    """tf2 has no leading slashes, but recordings converted from ROS 1 do."""
+    return frame_id.lstrip("/")
+
+
+def xyz_of(vector: Message) -> tuple[float, float, float]:
+    return vector.x, vector.y, vector.z
+
+
+def rotation_of(quaternion: Message) -> Rotation:
+    return Rotation.from_quat([*xyz_of(quaternion), quaternion.w])
+
+
+def pose_of(transform: Message) -> Pose:
+    return make_pose(rotation_of(transform.rotation), xyz_of(transform.translation))
+
+
+def header(new: Factory, stamp_ns: int, frame_id: str = "") -> Message:
+    sec, nanosec = divmod(stamp_ns, NS_PER_S)
+    stamp = new("builtin_interfaces/Time", sec=sec, nanosec=nanosec)
+    return new("std_msgs/Header", stamp=stamp, frame_id=frame_id)
+
+
+def point(new: Factory, xyz: Iterable[float]) -> Message:
+    return new("geometry_msgs/Point", **_floats("xyz", xyz))
+
+
+def vector(new: Factory, xyz: Iterable[float]) -> Message:
+    return new("geometry_msgs/Vector3", **_floats("xyz", xyz))
+
+
+def level_pose(new: Factory, position_m: Iterable[float], yaw_rad: float) -> Message:
+    orientation = _quaternion(new, (0, 0, np.sin(yaw_rad / 2), np.cos(yaw_rad / 2)))
+    return new("geometry_msgs/Pose", position=point(new, position_m), orientation=orientation)
+
+
+def transform(new: Factory, pose: Pose) -> Message:
+    rotation = _quaternion(new, Rotation.from_matrix(pose[:3, :3]).as_quat())
+    return new("geometry_msgs/Transform", translation=vector(new, pose[:3, 3]), rotation=rotation)
+
+
+def _quaternion(new: Factory, xyzw: Iterable[float]) -> Message:
+    return new("geometry_msgs/Quaternion", **_floats("xyzw", xyzw))
+
+
+def _floats(names: str, values: Iterable[float]) -> dict[str, float]:
+    # rclpy sends an int or a NumPy scalar in a float field as garbage.
+    return dict(zip(names, map(float, values), strict=True))

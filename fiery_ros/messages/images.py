@@ -1,0 +1,99 @@
+"""Image and CompressedImage messages to RGB arrays."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fiery_ros.camera import Rgb
+from fiery_ros.errors import FrameError
+from fiery_ros.messages.fields import Message
+
+Pixels = NDArray[Any]
+
+# Per encoding without its bit depth: channels, and OpenCV's conversion to RGB.
+_LAYOUTS: dict[str, tuple[int, int | None]] = {
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+    "bayer_rggb": (1, cv2.COLOR_BayerRGGB2RGB),
+    "bayer_bggr": (1, cv2.COLOR_BayerBGGR2RGB),
+    "bayer_gbrg": (1, cv2.COLOR_BayerGBRG2RGB),
+    "bayer_grbg": (1, cv2.COLOR_BayerGRBG2RGB),
+}
+# Per encoding: bytes per channel, channels, conversion.
+_ENCODINGS: dict[str, tuple[int, int, int | None]] = {
+    **{f"{name}{8 * size}": (size, *_LAYOUTS[name]) for name in _LAYOUTS for size in (1, 2)},
+    "8UC3": (1, *_LAYOUTS["bgr"]),
+    "8UC4": (1, *_LAYOUTS["bgra"]),
+    "8UC1": (1, *_LAYOUTS["mono"]),
+    **dict.fromkeys(["yuv422", "uyvy"], (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(["yuv422_yuy2", "yuyv"], (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
+}
+
+
+def read_rgb(topic: str, message: Message, pixels_of: Callable[[Message], Pixels]) -> Rgb:
+    """`pixels_of` gives a raw image's array, as `unpack_pixels` does."""
+    try:
+        if hasattr(message, "format"):
+            return to_rgb(*_decompress(message))
+        _check_layout(message)
+        return to_rgb(pixels_of(message), message.encoding)
+    except (ValueError, cv2.error) as error:
+        cause = error.err if isinstance(error, cv2.error) else error
+        raise FrameError(f"Cannot read an image on {topic} ({cause}): check its source.") from error
+
+
+def to_rgb(pixels: Pixels, encoding: str) -> Rgb:
+    conversion = _ENCODINGS[encoding][2]
+    if pixels.itemsize == 2:
+        pixels = (pixels >> 8).astype(np.uint8)
+    return np.asarray(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
+
+
+def unpack_pixels(message: Message) -> Pixels:
+    """A view of a raw image, `[height, width, channels]`, without the padding of its rows."""
+    size, channels, _ = _ENCODINGS[message.encoding]
+    return np.ndarray(
+        (message.height, message.width, channels),
+        f"{'>' if message.is_bigendian else '<'}u{size}",
+        message.data,
+        strides=(message.step, channels * size, size),
+    )
+
+
+def is_plain(message: Message) -> bool:
+    """Whether cv_bridge reads this raw image right.
+
+    It shears rows padded by part of a pixel, fails on big-endian data under NumPy 2, and lacks the
+    newer names of YUV.
+    """
+    size, channels, _ = _ENCODINGS[message.encoding]
+    whole_pixels = message.step % (size * channels) == 0
+    return whole_pixels and not message.is_bigendian and message.encoding not in ("uyvy", "yuyv")
+
+
+def _check_layout(message: Message) -> None:
+    if message.encoding not in _ENCODINGS:
+        raise ValueError(f"its encoding {message.encoding!r} is not supported")
+    size, channels, _ = _ENCODINGS[message.encoding]
+    row_bytes = message.width * channels * size
+    if not 0 < row_bytes <= message.step or len(message.data) < message.height * message.step:
+        raise ValueError("its data does not fit its width, height and step")
+
+
+def _decompress(message: Message) -> tuple[Pixels, str]:
+    pixels = cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.dtype.kind != "u":
+        raise ValueError("it is not a whole JPEG or PNG")
+    # image_transport writes "<source encoding>; <codec> compressed <encoding given to the codec>".
+    bayer = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
+    if pixels.ndim == 2:
+        return pixels, f"{bayer[0]}8" if bayer else "mono8"
+    order = "rgb" if "compressed rgb" in message.format else "bgr"
+    return pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8"

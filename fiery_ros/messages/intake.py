@@ -1,0 +1,129 @@
+"""Input messages in, frames out: the one way in for both the node and replay."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from fiery_ros.camera import Camera, Exposure, Frame
+from fiery_ros.errors import FrameError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.messages.calibration import read_calibration
+from fiery_ros.messages.fields import Factory, Message, frame_name, stamp_ns_of
+from fiery_ros.messages.images import Pixels, read_rgb
+from fiery_ros.messages.matching import Matcher, Synchroniser
+from fiery_ros.messages.poses import EgoFrames, Poses, TransformBuffer
+from fiery_ros.messages.topics import TF, TF_STATIC, CameraTopics, Rig
+from fiery_ros.prediction.health import Health
+from fiery_ros.settings import Settings
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What ROS 2's own packages give the node, and `bags/` gives replay."""
+
+    new: Factory
+    transforms: TransformBuffer
+    synchroniser: Callable[[int], Synchroniser]
+    pixels_of: Callable[[Message], Pixels]
+
+
+class Intake:
+    def __init__(self, settings: Settings, toolkit: Toolkit, health: Health) -> None:
+        self._settings, self._toolkit, self._health = settings, toolkit, health
+        self._poses = Poses(settings, toolkit.transforms, toolkit.new)
+        self._infos: dict[str, Message] = {}
+        self._waiting: deque[Sequence[Message]] = deque()
+        self.use(Rig())
+
+    def use(self, rig: Rig) -> None:
+        self.rig = rig
+        self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
+        self._health.watch([*self._index_of])
+        self._restart("The set of cameras changed.")
+
+    @property
+    def topics(self) -> list[str]:
+        """Everything that `take` wants."""
+        cameras = [topic for camera in self.rig.cameras for topic in (camera.info, camera.image)]
+        return [TF_STATIC, TF, *filter(None, [self.rig.odometry]), *dict.fromkeys(cameras)]
+
+    def take(self, topic: str, message: Message) -> list[Frame]:
+        """The frames that `message` completes. Their images are not decoded yet."""
+        if topic in (TF, TF_STATIC):
+            self._poses.add_transforms(message, static=topic == TF_STATIC)
+        elif topic == self.rig.odometry:
+            self._poses.add_odometry(message)
+        elif topic in self._index_of:
+            self._take_image(topic, message)
+        else:
+            self._infos[topic] = message
+        return self._release(self._settings.pose_timeout_s)
+
+    def finish(self) -> list[Frame]:
+        """At the end of the input, stop waiting."""
+        return self._release(float("-inf"))
+
+    def skew_problem(self) -> str:
+        return self._matcher.skew_problem() if self.rig.cameras else ""
+
+    def _restart(self, cause: str) -> None:
+        cameras, max_skew_s = len(self.rig.cameras), self._settings.max_skew_s
+        self._matcher = Matcher(cameras, max_skew_s, self._toolkit.synchroniser)
+        while self._waiting:
+            self._waiting.pop()
+            self._health.dropped(cause)
+
+    def _take_image(self, topic: str, image: Message) -> None:
+        self._health.heard(topic)
+        if self._matcher.goes_back(self._index_of[topic], image):
+            self._poses.clear()
+            self._restart("Time went back.")
+        if images := self._matcher.add(self._index_of[topic], image):
+            self._health.matched()
+            self._waiting.append(images)
+
+    def _release(self, timeout_s: float) -> list[Frame]:
+        """Frames leave in order. One that lacks something waits until newer images time it out."""
+        frames = []
+        while self._waiting:
+            try:
+                frames.append(self._frame(self._waiting[0]))
+            except FrameError as error:
+                self._health.waiting(str(error))
+                waited_ns = stamp_ns_of(self._waiting[-1][0]) - stamp_ns_of(self._waiting[0][0])
+                if waited_ns <= timeout_s * NS_PER_S:
+                    break
+                self._health.dropped(str(error))
+            self._waiting.popleft()
+        return frames
+
+    def _frame(self, images: Sequence[Message]) -> Frame:
+        pairs = [*zip(self.rig.cameras, images, strict=True)]
+        frames = self._poses.ego_frames(self._camera_frame(*pairs[0]))
+        # The newest image's pose comes last, so asking for it first fails soonest.
+        self._poses.odom_from_base(frames, max(map(stamp_ns_of, images)))
+        frame = Frame([self._exposure(*pair, frames) for pair in pairs], *frames)
+        self._health.posed(f"{frames.base} in {frames.odom}, from {self._poses.source}")
+        return frame
+
+    def _exposure(self, topics: CameraTopics, image: Message, frames: EgoFrames) -> Exposure:
+        stamp_ns = stamp_ns_of(image)
+        calibration = read_calibration(topics, self._info(topics))
+        mount = self._poses.base_from_camera(frames, self._camera_frame(topics, image), stamp_ns)
+        return Exposure(
+            Camera(topics.image, calibration, mount),
+            stamp_ns,
+            self._poses.odom_from_base(frames, stamp_ns),
+            partial(read_rgb, topics.image, image, self._toolkit.pixels_of),
+        )
+
+    def _camera_frame(self, topics: CameraTopics, image: Message) -> str:
+        return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
+
+    def _info(self, topics: CameraTopics) -> Message:
+        if topics.info not in self._infos:
+            raise FrameError(
+                f"No calibration for {topics.image}: provide {topics.info}, or set camera_infos."
+            )
+        return self._infos[topics.info]

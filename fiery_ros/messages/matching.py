@@ -1,0 +1,79 @@
+"""Matches images across cameras by their stamps, and notices when time goes back."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Protocol
+
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.messages.fields import Message, stamp_ns_of
+
+QUEUE_IMAGES = 16
+# A stamp further back than this is a new run of the clock, not a late image.
+TIME_JUMP_NS = NS_PER_S // 2
+_PERIOD_SHARE = 0.9
+
+
+class Synchroniser(Protocol):
+    def add(self, camera: int, image: Message, max_skew_ns: int) -> Sequence[Message] | None:
+        """One image of each camera, if `image` completes a set that spans under `max_skew_ns`."""
+
+
+class Matcher:
+    def __init__(
+        self, cameras: int, max_skew_s: float, synchroniser: Callable[[int], Synchroniser]
+    ) -> None:
+        self._max_skew_ns = round(max_skew_s * NS_PER_S)
+        self._synchroniser = synchroniser(cameras)
+        self._stamps_ns = [deque[int](maxlen=QUEUE_IMAGES) for _ in range(cameras)]
+        self._periods_ns = [0.0] * cameras
+        self._matched_ns = [-1] * cameras
+
+    def goes_back(self, camera: int, image: Message) -> bool:
+        """If so, this matcher is spent: its queues would never take the earlier stamps."""
+        stamps_ns = self._stamps_ns[camera]
+        return bool(stamps_ns) and stamp_ns_of(image) < stamps_ns[-1] - TIME_JUMP_NS
+
+    def add(self, camera: int, image: Message) -> Sequence[Message] | None:
+        stamps_ns, stamp_ns = self._stamps_ns[camera], stamp_ns_of(image)
+        if not stamps_ns or stamp_ns > stamps_ns[-1]:
+            stamps_ns.append(stamp_ns)
+            if len(stamps_ns) > 1:
+                self._periods_ns[camera] = median(b - a for a, b in pairwise(stamps_ns))
+        if stamp_ns <= self._matched_ns[camera]:
+            return None
+
+        images = self._synchroniser.add(camera, image, self._allowed_skew_ns)
+        if images is None:
+            return None
+        matched_ns = [*map(stamp_ns_of, images)]
+        if any(now <= before for now, before in zip(matched_ns, self._matched_ns, strict=True)):
+            return None  # Leftovers, completed after a newer set.
+        self._matched_ns = matched_ns
+        return images
+
+    def skew_problem(self) -> str:
+        """Why images that do arrive form no frame; empty until every camera has been heard."""
+        if not all(self._stamps_ns):
+            return ""
+        skew_ns = min(
+            max(
+                min((s - start for s in stamps if s >= start), default=float("inf"))
+                for stamps in self._stamps_ns
+            )
+            for camera_stamps in self._stamps_ns
+            for start in camera_stamps
+        )
+        if skew_ns < self._allowed_skew_ns:
+            return "No new frame: a camera's stamps stand still, or its images are lost."
+        return (
+            f"The cameras' stamps span at least {skew_ns / 1e6:.0f} ms, and a frame may span "
+            f"{self._allowed_skew_ns / 1e6:.0f} ms: put them on one clock, or raise max_skew_s."
+        )
+
+    @property
+    def _allowed_skew_ns(self) -> int:
+        # Below one period, or a lost image would be made up for by its neighbour in time.
+        period_ns = max(self._periods_ns)
+        return min(self._max_skew_ns, round(_PERIOD_SHARE * period_ns) or self._max_skew_ns)

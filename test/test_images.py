@@ -1,0 +1,93 @@
+import cv2
+import numpy as np
+import pytest
+
+from fiery_ros import Calibration, FrameError
+from fiery_ros.bags.typestore import new
+from fiery_ros.messages.calibration import read_calibration
+from fiery_ros.messages.images import read_rgb, unpack_pixels
+from fiery_ros.messages.topics import CameraTopics
+from support import drive, swatches
+
+
+def read(message):
+    return read_rgb("/camera", message, unpack_pixels)
+
+
+def compressed(pixels, extension, described):
+    data = cv2.imencode(extension, pixels)[1].ravel()
+    return new("sensor_msgs/CompressedImage", format=described, data=data)
+
+
+@pytest.mark.parametrize("padding", [0, 2, 12])
+@pytest.mark.parametrize(("encoding", "pixels"), swatches.RAW)
+def test_a_red_patch_stays_red(encoding, pixels, padding):
+    swatches.assert_red(read(drive.raw_image(pixels, encoding, padding=padding)))
+
+
+@pytest.mark.parametrize(
+    ("pixels", "extension", "described"),
+    [
+        (swatches.BGR, ".jpg", "jpeg"),
+        (swatches.BGR, ".jpg", "rgb8; jpeg compressed bgr8"),
+        (swatches.RGB, ".jpg", "rgb8; jpeg compressed rgb8"),
+        (swatches.BGR.astype(np.uint16) * 257, ".png", "bgr16; png compressed bgr16"),
+        (swatches.mosaic("grbg"), ".png", "bayer_grbg8; png compressed "),
+    ],
+)
+def test_a_compressed_red_patch_stays_red(pixels, extension, described):
+    swatches.assert_red(read(compressed(pixels, extension, described)))
+
+
+def test_mono_becomes_grey():
+    assert (read(drive.raw_image(np.full((4, 4), 77, np.uint8), "mono8")) == [77, 77, 77]).all()
+
+
+@pytest.mark.parametrize("fault", ["cut JPEG", "empty JPEG", "short data", "no step", "depth"])
+def test_an_unreadable_image_names_its_topic(fault):
+    message = drive.raw_image(swatches.RGB, "32FC1" if fault == "depth" else "rgb8")
+    if "JPEG" in fault:
+        message = compressed(drive.image(0), ".jpg", "jpeg")
+    if fault == "no step":
+        message.step = 0
+    elif fault != "depth":
+        message.data = message.data[: 0 if fault == "empty JPEG" else len(message.data) // 2]
+
+    with pytest.raises(FrameError, match="Cannot read an image on /camera"):
+        read(message)
+
+
+def calibration(name="image_raw", **changes):
+    return read_calibration(CameraTopics(f"/rectory/{name}", "/info"), drive.camera_info(**changes))
+
+
+def test_raw_images_use_k_and_d_and_rectified_ones_p():
+    info = {"distortion_model": "plumb_bob", "d": np.array([-0.2, 0, 0, 0, 0])}
+    info["p"] = np.array([90.0, 0, 81, 0, 0, 91, 44, 0, 0, 0, 1, 0])
+
+    assert calibration(**info) == Calibration(160, 90, 100, 100, 80, 45, (-0.2, 0, 0, 0, 0))
+    assert calibration("image_rect/compressed", **info) == Calibration(160, 90, 90, 91, 81, 44)
+
+
+def test_p_stands_in_for_a_zero_k():
+    assert calibration(k=np.zeros(9)) == drive.CALIBRATION
+
+
+def test_roi_and_binning_apply():
+    roi = new("sensor_msgs/RegionOfInterest", x_offset=20, y_offset=10, width=120, height=80)
+
+    assert calibration(roi=roi, binning_x=2, binning_y=2) == Calibration(60, 40, 50, 50, 30, 17.5)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"k": np.zeros(9), "p": np.zeros(12)},
+        {"k": np.full(9, np.nan)},
+        {"distortion_model": "double_sphere", "d": np.ones(4)},
+        {"distortion_model": "plumb_bob", "d": np.ones(3)},
+    ],
+)
+def test_an_unusable_calibration_names_its_topic(changes):
+    with pytest.raises(FrameError, match="/info is unusable"):
+        calibration(**changes)

@@ -1,0 +1,253 @@
+"""`fiery replay`, as users call it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from fiery_ros.bags.writer import BagWriter
+from fiery_ros.cli.main import main
+from fiery_ros.messages.fields import pose_of, stamp_ns_of
+from support import drive, outputs, planted
+from support.outputs import NUSCENES, needs_nuscenes
+
+REAL_BAGS = sorted((NUSCENES.parent / "bags").glob("*"))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def replay(tmp_path, out, tiny_path):
+    def run(bag, *flags):
+        if isinstance(bag, list):
+            bag = drive.write_bag(tmp_path / "bag", bag)
+        return main(["replay", str(bag), "--out", str(out), "--checkpoint", tiny_path, *flags])
+
+    return run
+
+
+@pytest.fixture
+def refusal(replay, out, capfd):
+    """The one line of a replay that must fail, and write nothing."""
+
+    def run(*arguments):
+        before = sorted(out.rglob("*")) if out.exists() else None
+        assert replay(*arguments) == 1
+        assert (sorted(out.rglob("*")) if out.exists() else None) == before
+        (line,) = capfd.readouterr().err.splitlines()
+        return line
+
+    return run
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    monkeypatch.setattr("fiery_ros.prediction.predictor.load_engine", lambda _: planted.engine())
+
+
+def summary_of(out):
+    return json.loads((out / "summary.json").read_text())
+
+
+@needs_nuscenes
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 1.2), ("auto", 2.0)])
+def test_real_data_gives_the_authors_answer(replay, out, case_path, precision, limit):
+    flags = "--checkpoint", case_path("baseline"), "--precision", precision
+
+    assert replay(NUSCENES / "scene-0103_bag", *flags) == 0
+
+    outputs.assert_matches_scene_0103(outputs.read(out), limit)
+
+
+def test_a_planted_vehicle_is_at_the_right_metres_in_every_message(replay, out, plant):
+    stamps_ns = drive.stamps(3)
+
+    assert replay(drive.records(stamps_ns)) == 0
+
+    messages = outputs.read(out)
+    planted.assert_found(messages, stamps_ns.max())
+    (ego,) = messages["/tf"][0].transforms
+    assert (ego.header.frame_id, ego.child_frame_id) == ("odom", "base_link")
+    np.testing.assert_allclose(
+        pose_of(ego.transform), drive.odom_from_base(stamps_ns.max()), 0, 1e-6
+    )
+    assert {status.level for status in messages["/diagnostics"][0].status} == {0}
+
+
+def test_no_frame_is_skipped_and_an_empty_folder_is_taken(replay, out, plant):
+    stamps_ns = drive.stamps(15, rate_hz=10)
+    out.mkdir()
+
+    assert replay(drive.records(stamps_ns)) == 0
+
+    assert {path.name for path in out.iterdir()} == {"fiery.mcap", "metadata.yaml", "summary.json"}
+    grids = outputs.read(out)["/fiery/occupancy"]
+    assert [*map(stamp_ns_of, grids)] == stamps_ns[9:].max(1).tolist()
+    counts = {"predictions": 6, "frames_without_history": 9, "frames_dropped": 0, "complete": True}
+    assert counts.items() <= summary_of(out).items()
+
+
+def test_a_checkpoint_without_futures_has_no_topics_for_them(replay, out, case_path):
+    assert replay(drive.records(drive.stamps(1)), "--checkpoint", case_path("static_pon")) == 0
+
+    messages = outputs.read(out)
+    names = {topic.removeprefix("/fiery/") for topic in messages}
+    assert names == {"occupancy", "swept", "prediction", "markers/instances", "/tf", "/diagnostics"}
+    (whole,) = messages["/fiery/prediction"]
+    assert (whole.info.width, whole.info.height, whole.info.resolution) == (400, 200, 0.25)
+    assert np.isnan(whole.vehicles[0].velocity_mps.x)
+
+
+def test_a_corrupt_image_costs_its_frame_and_is_reported(replay, out, plant, capsys):
+    records = drive.records(drive.stamps(4))
+    records[-1].message.data = records[-1].message.data[:50]
+
+    assert replay(records) == 0
+
+    assert (summary_of(out)["predictions"], summary_of(out)["frames_dropped"]) == (1, 1)
+    assert "Cannot read an image on /cam_5/image_raw/compressed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_whole_predictions(replay, out, plant, monkeypatch, number):
+    records, write = drive.records(drive.stamps(6)), BagWriter.write
+
+    def write_and_signal(self, topic, *rest):
+        write(self, topic, *rest)
+        if topic == "/fiery/occupancy":
+            os.kill(os.getpid(), number)
+
+    monkeypatch.setattr(BagWriter, "write", write_and_signal)
+
+    assert replay(records) == 130
+
+    planted.assert_found(outputs.read(out), drive.stamps(3).max())
+    assert (summary_of(out)["predictions"], summary_of(out)["complete"]) == (1, False)
+
+
+def test_flags_override_the_parameter_file(replay, out, tmp_path):
+    config = tmp_path / "rig.yaml"
+    config.write_text(
+        "fiery:\n  ros__parameters:\n    checkpoint: gone\n    backend: torch\n"
+        "    cameras: [/cam_0/image_raw]\n"
+    )
+
+    assert replay(drive.records(drive.stamps(3)), "--config", str(config)) == 0
+
+    summary = summary_of(out)
+    assert (summary["backend"], [*summary["cameras"]]) == ("torch", ["/cam_0/image_raw"])
+
+
+@pytest.mark.parametrize(
+    ("missing", "cause", "cure"),
+    [
+        (["image"], "has no cameras", "record sensor_msgs/Image"),
+        (["camera_info"], "no calibration for /cam_0/image_raw", "record /cam_0/camera_info"),
+        (["2/camera_info"], "no calibration for /cam_2/image_raw", "record /cam_2/camera_info"),
+        (["/tf", "/odom"], "no ego poses", "record /tf or a nav_msgs/Odometry"),
+        (["/tf_static"], "camera frame 'cam_0'", "on /tf_static"),
+        (["/tf_static", "/odom"], "camera frame 'cam_0'", "on /tf_static"),
+    ],
+)
+def test_a_bag_that_lacks_something_is_refused(refusal, missing, cause, cure):
+    line = refusal(drive.without(drive.records(drive.stamps(3)), *missing))
+
+    assert cause in line
+    assert cure in line
+
+
+def test_a_tree_in_which_nothing_moves_is_no_ego_pose(refusal):
+    records = [r for r in drive.records(drive.stamps(3)) if r.topic not in ("/tf", "/odom")]
+    records.append(drive.tf("/tf_static", drive.START_NS, ("odom", "base_link", np.eye(4))))
+    records.append(drive.tf("/tf", drive.START_NS, ("base_link", "wheel", np.eye(4))))
+
+    assert "No ego poses" in refusal(records)
+
+
+def test_too_short_a_bag_is_refused(refusal, plant):
+    assert "needs 3 frames 0.5 s apart" in refusal(drive.records(drive.stamps(2)))
+
+
+def test_skewed_cameras_are_refused_with_their_skew(refusal):
+    line = refusal(drive.records(drive.stamps(3) + drive.STAGGER_NS))
+
+    assert "span at least 86 ms" in line
+    assert "raise max_skew_s" in line
+
+
+@pytest.mark.skipif(not REAL_BAGS, reason="../shared/bags is not part of the project")
+@pytest.mark.parametrize("bag", REAL_BAGS or [None], ids=lambda bag: bag and bag.name)
+def test_bags_of_real_releases_open_and_say_what_they_lack(refusal, bag):
+    assert ("no calibration" if "images" in bag.name else "no cameras") in refusal(bag)
+
+
+@pytest.mark.parametrize("kind", ["absent", "folder", "text", "ros1.bag", "cut.mcap", "text.db3"])
+def test_a_path_that_is_no_bag_is_refused(refusal, tmp_path, kind):
+    path = tmp_path / kind
+    if kind == "folder":
+        path.mkdir()
+    elif kind == "cut.mcap":
+        whole = drive.write_bag(tmp_path / "whole", drive.records(drive.stamps(3)))
+        path.write_bytes((whole / "fiery.mcap").read_bytes()[:50_000])
+    elif kind != "absent":
+        path.write_text("#ROSBAG V2.0")
+
+    line = refusal(path)
+
+    assert str(path) in line
+    assert "ROS 2 bag" in line
+    assert "give a folder with a metadata.yaml" in line
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        (
+            "absent",
+            "No such file or directory): give a wayveai/fiery .ckpt file or one of nuscenes",
+        ),
+        ("empty", "cut off or damaged: delete it and fetch it again"),
+        ("half", "cut off or damaged: delete it and fetch it again"),
+        ("text", "not a PyTorch file"),
+        ("resnet", "lacks a state_dict"),
+        ("lightning", "not a usable FIERY checkpoint"),
+    ],
+)
+def test_a_bad_checkpoint_is_refused(refusal, tmp_path, tiny_path, kind, words):
+    path, weights = tmp_path / "bad.ckpt", {"conv1.weight": torch.zeros(3)}
+    contents = {"empty": b"", "half": Path(tiny_path).read_bytes()[:9_000_000], "text": b"<html>"}
+    objects = {"resnet": weights, "lightning": {"state_dict": weights, "hyper_parameters": {}}}
+    if kind in contents:
+        path.write_bytes(contents[kind])
+    elif kind in objects:
+        torch.save(objects[kind], path)
+
+    line = refusal(drive.records(drive.stamps(3)), "--checkpoint", str(path))
+
+    assert str(path) in line
+    assert words in line
+
+
+@pytest.mark.parametrize("name", ["out", "out/notes.txt"])
+def test_nothing_is_overwritten(refusal, tmp_path, name):
+    path = tmp_path / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("mine")
+
+    assert "is not an empty folder" in refusal(drive.records(drive.stamps(3)))
+    assert path.read_text() == "mine"
+
+
+def test_help_does_not_import_torch():
+    program = "import sys, fiery_ros.cli.main; sys.exit('torch' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
