@@ -1,0 +1,61 @@
+"""Runs the node until Ctrl-C or SIGTERM."""
+
+import logging
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.signals import SignalHandlerOptions
+
+from fiery_ros.errors import FieryError
+from fiery_ros.interrupts import STOP_SIGNALS
+from fiery_ros.settings import NODE_NAME
+
+
+def main() -> int:
+    for number in STOP_SIGNALS:
+        signal.signal(number, _interrupt_once)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("fiery_ros").setLevel(logging.INFO)
+    # rclpy's own handlers would take the context away from under a prediction.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        _run()
+    except FieryError as error:
+        get_logger(NODE_NAME).error(str(error))
+        return 1
+    except KeyboardInterrupt:
+        pass
+    finally:
+        rclpy.shutdown()
+    return 0
+
+
+def _run() -> None:
+    from fiery_ros.node.node import FieryNode  # Slow, so only once Ctrl-C is handled.
+
+    node, executor = FieryNode(), SingleThreadedExecutor()
+    executor.add_node(node)
+    stopped = False
+
+    def spin() -> None:
+        while not stopped:  # The node's timer ends each wait.
+            executor.spin_once()
+
+    # The main thread is the one that a signal interrupts, so it gets the long work.
+    with ThreadPoolExecutor(1, "executor") as thread:
+        spinning = thread.submit(spin)
+        try:
+            node.run(keep_going=lambda: not spinning.done())
+        finally:
+            stopped = True
+    spinning.result()
+
+
+def _interrupt_once(*_: object) -> None:
+    # Under ros2 launch, one Ctrl-C arrives twice: from the terminal, and from launch.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

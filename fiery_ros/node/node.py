@@ -1,0 +1,108 @@
+"""The node. Its executor only takes messages in; `run`, on another thread, predicts."""
+
+import queue
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+from fiery_ros.errors import FrameError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.heap import release_freed_memory
+from fiery_ros.messages.fields import Message
+from fiery_ros.messages.intake import Intake
+from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
+from fiery_ros.node import READY
+from fiery_ros.node.parameters import declare_settings
+from fiery_ros.node.subscriptions import Subscriptions
+from fiery_ros.node.toolkit import message_class, new, ros_toolkit
+from fiery_ros.prediction.health import Health, Level, Status
+from fiery_ros.prediction.history import Window
+from fiery_ros.prediction.predictor import Predictor
+from fiery_ros.settings import NODE_NAME
+
+TICK_S = 0.25
+LOG_INTERVAL_S = 5.0
+QUEUE_OUTPUTS = 5
+
+
+class FieryNode(Node):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        self._settings = declare_settings(self)
+        self._health = Health(monotonic)
+        self._intake = Intake(self._settings, ros_toolkit(), self._health)
+        self._inputs = Subscriptions(self, self._settings, self._intake, self._take)
+        self._predictor: Predictor | None = None
+        self._newest: queue.SimpleQueue[Window] = queue.SimpleQueue()
+
+        diagnostic_array = message_class("diagnostic_msgs/DiagnosticArray")
+        self._diagnostics = self.create_publisher(diagnostic_array, DIAGNOSTICS, QUEUE_OUTPUTS)
+        self._logged_level, self._logged_s = Level.OK, monotonic()
+        # Steady time, because simulated time stops when the input does.
+        self.create_timer(TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def run(self, keep_going: Callable[[], bool]) -> None:
+        """Load the engine, then predict on the newest frame, again and again."""
+        predictor = Predictor(self._settings)
+        publishers = {
+            output: self.create_publisher(
+                message_class(output.message_type), f"~/{output.name}", QUEUE_OUTPUTS
+            )
+            for output in outputs_of(predictor.config)
+        }
+        self._predictor = predictor
+        self._health.engine = predictor.engine.description
+        self.get_logger().info(f"{READY}, with {self._health.engine}.")
+
+        while keep_going():
+            try:
+                prediction = predictor.forecast(self._newest.get(timeout=TICK_S))
+            except queue.Empty:
+                continue
+            except FrameError as error:
+                self._health.dropped(str(error))
+                continue
+            for output, publisher in publishers.items():
+                if publisher.get_subscription_count():
+                    publisher.publish(output.build(new, prediction))
+            latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
+            self._health.predicted(prediction, latency_ns / NS_PER_S)
+            release_freed_memory()
+
+    def _take(self, topic: str, message: Message) -> None:
+        for frame in self._intake.take(topic, message):
+            if self._predictor is None:
+                self._health.skipped()
+                continue
+            try:
+                window = self._predictor.add(frame)
+            except FrameError as error:
+                self._health.dropped(str(error))
+                continue
+            self._health.added(has_history=window is not None)
+            if window:
+                with suppress(queue.Empty):
+                    self._newest.get_nowait()
+                    self._health.skipped()
+                self._newest.put(window)
+
+    def _tick(self) -> None:
+        self._inputs.refresh()
+        report = self._health.report(self._intake.skew_problem)
+        stamp_ns = self.get_clock().now().nanoseconds
+        name = self.get_fully_qualified_name().lstrip("/")
+        self._diagnostics.publish(diagnostics(new, name, stamp_ns, report))
+        self._log(report[-1])
+
+    def _log(self, overall: Status) -> None:
+        still_fine = overall.level is Level.OK and self._logged_level is Level.OK
+        if still_fine or monotonic() - self._logged_s < LOG_INTERVAL_S:
+            return
+        self._logged_level, self._logged_s = overall.level, monotonic()
+        if overall.level is Level.OK:
+            self.get_logger().info(overall.message)
+        else:
+            self.get_logger().warning(overall.message)

@@ -1,0 +1,47 @@
+"""Declares the settings as the node's parameters."""
+
+from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.validate_topic_name import validate_topic_name
+
+from fiery_ros.errors import FieryError, first_line
+from fiery_ros.settings import RULES, Settings
+
+
+def declare_settings(node: Node) -> Settings:
+    """`node` must have declared its overrides automatically.
+
+    So they reach `Settings` as they were typed, which takes `1` for `1.0` and names a misspelt key.
+    """
+    given = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
+    # An empty list arrives as no value.
+    settings = Settings.from_parameters({k: v for k, v in given.items() if v is not None})
+    for name, rule in RULES.items():
+        descriptor = ParameterDescriptor(description=rule.description, read_only=True)
+        if rule.choices:
+            descriptor.additional_constraints = f"One of {', '.join(rule.choices)}."
+        if rule.limits:
+            low, high = rule.limits
+            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+        if node.has_parameter(name):
+            node.undeclare_parameter(name)
+        # In three steps, because rclpy would take an empty default for a list of bytes.
+        value = getattr(settings, name)
+        kind = Parameter.Type.from_parameter_value([""] if value == () else value)
+        node.declare_parameter(name, kind, ignore_override=True)
+        node.set_parameters(
+            [Parameter(name, kind, [*value] if isinstance(value, tuple) else value)]
+        )
+        descriptor.type = kind.value
+        node.set_descriptor(name, descriptor)
+
+    def resolve(topic: str) -> str:
+        try:
+            validate_topic_name(topic)
+        except InvalidTopicNameException as error:
+            raise FieryError(f"{topic!r} is no topic name ({first_line(error)}).") from error
+        return str(node.resolve_topic_name(topic))
+
+    return settings.resolve_topics(resolve)

@@ -1,0 +1,78 @@
+"""Follows the graph: finds the rig on it, and subscribes as its publishers offer."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+
+from fiery_ros.messages import topics
+from fiery_ros.messages.fields import Message
+from fiery_ros.messages.intake import Intake
+from fiery_ros.node.toolkit import message_class
+from fiery_ros.settings import Settings
+
+_DEPTHS = {topics.IMAGE: 5, topics.COMPRESSED_IMAGE: 5, topics.CAMERA_INFO: 5, topics.ODOMETRY: 100}
+# As tf2_ros' listener has them.
+_TF_QOS = {
+    topics.TF: QoSProfile(depth=100),
+    topics.TF_STATIC: QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+}
+
+
+class Subscriptions:
+    def __init__(
+        self, node: Node, settings: Settings, intake: Intake, take: Callable[[str, Message], None]
+    ) -> None:
+        self._node, self._settings, self._intake, self._take = node, settings, intake, take
+        self._types: dict[str, str] = {}
+        self._open: dict[str, Subscription] = {}
+        for topic, qos in _TF_QOS.items():
+            self._subscribe(topic, topics.TF_MESSAGE, qos)
+
+    def refresh(self) -> None:
+        """A topic once seen stays known, so that a camera whose driver has died is missed."""
+        node = self._node
+        for topic, kinds in node.get_topic_names_and_types():
+            if topic not in self._types and kinds[0] in _DEPTHS and node.count_publishers(topic):
+                self._types[topic] = kinds[0]
+
+        rig = topics.find_rig(self._types, self._settings)
+        if rig != self._intake.rig:
+            self._intake.use(rig)
+            cameras = ", ".join(camera.image for camera in rig.cameras) or "none"
+            node.get_logger().info(f"Cameras: {cameras}. Odometry: {rig.odometry or 'none'}.")
+
+        wanted = [topic for topic in self._intake.topics if topic in self._types]
+        for topic in self._open.keys() - wanted:
+            node.destroy_subscription(self._open.pop(topic))
+        for topic in wanted:
+            self._follow(topic)
+
+    def _follow(self, topic: str) -> None:
+        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
+        if not offers:
+            return
+        kind = self._types[topic]
+        # Best effort loses most raw images, but is all that connects to a best-effort publisher.
+        reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        policies = {
+            "reliability": ReliabilityPolicy.RELIABLE
+            if reliable
+            else ReliabilityPolicy.BEST_EFFORT,
+            "durability": DurabilityPolicy.TRANSIENT_LOCAL
+            if latched
+            else DurabilityPolicy.VOLATILE,
+        }
+        qos = QoSProfile(depth=_DEPTHS[kind], **policies)
+        if topic in self._open:
+            if self._open[topic].qos_profile == qos:
+                return
+            self._node.destroy_subscription(self._open[topic])
+        self._open[topic] = self._subscribe(topic, kind, qos)
+
+    def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> Subscription:
+        callback = partial(self._take, topic)
+        return self._node.create_subscription(message_class(kind), topic, callback, qos)

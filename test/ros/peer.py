@@ -1,0 +1,83 @@
+"""The node's other side over DDS: plays a bag's bytes as they are, and records what comes back."""
+
+import argparse
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rosbags.rosbag2 import Reader
+
+from fiery_ros.bags.typestore import typestore
+from fiery_ros.bags.writer import create_bag
+from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.messages.outputs import outputs_of
+from fiery_ros.model.config import ModelConfig
+from fiery_ros.node.toolkit import message_class
+
+OUTPUTS = {f"/fiery/{output.name}": output.message_type for output in outputs_of(ModelConfig())}
+
+
+def spin(node, done, timeout_s=60):
+    deadline_s = time.monotonic() + timeout_s
+    while not done():
+        assert time.monotonic() < deadline_s, "timed out"
+        rclpy.spin_once(node, timeout_sec=0.002)
+
+
+def pause(node, until_s):
+    spin(node, lambda: time.monotonic() >= until_s)
+
+
+def play(node, path, best_effort):
+    with Reader(path) as reader:
+        publishers = {}
+        for connection in reader.connections:
+            topic, qos = connection.topic, QoSProfile(depth=100)
+            if topic == "/tf_static":
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            elif best_effort and topic != "/tf":
+                qos.reliability = ReliabilityPolicy.BEST_EFFORT
+            publishers[topic] = node.create_publisher(message_class(connection.msgtype), topic, qos)
+        spin(node, lambda: all(p.get_subscription_count() for p in publishers.values()))
+        pause(node, time.monotonic() + 1)  # The other side may know of the match later.
+        started_s = time.monotonic()
+        for connection, logged_ns, data in reader.messages():
+            pause(node, started_s + (logged_ns - reader.start_time) / 1e9)
+            publishers[connection.topic].publish(bytes(data))
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--play", type=Path)
+    parser.add_argument("--best-effort", action="store_true")
+    parser.add_argument("--until-ns", type=int, help="Wait for the prediction of this stamp.")
+    parser.add_argument("--times", type=int, default=1, help="How often that prediction comes.")
+    arguments = parser.parse_args()
+    rclpy.init()
+    node, arrived = rclpy.create_node("peer"), Counter()
+
+    with create_bag(arguments.out) as writer:
+
+        def record(topic, kind, data):
+            message = typestore().deserialize_cdr(data, kind.replace("/", "/msg/"))
+            writer.write(topic, time.time_ns(), message)
+            stamp_ns = stamp_ns_of(getattr(message, "markers", [message])[0])
+            arrived[topic] += stamp_ns == arguments.until_ns
+
+        for topic, kind in (OUTPUTS | {"/diagnostics": "diagnostic_msgs/DiagnosticArray"}).items():
+            callback = partial(record, topic, kind)
+            node.create_subscription(message_class(kind), topic, callback, 100, raw=True)
+        if arguments.play:
+            play(node, arguments.play, arguments.best_effort)
+        if arguments.until_ns:
+            spin(node, lambda: all(arrived[topic] >= arguments.times for topic in OUTPUTS))
+        pause(node, time.monotonic() + 1.5)  # For anything that should not come, and diagnostics.
+    rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""Stands in for the part of cv_bridge that the node uses, on replay's unpacking."""
+
+from fiery_ros.messages.images import unpack_pixels
+
+
+class CvBridge:
+    imgmsg_to_cv2 = staticmethod(unpack_pixels)

@@ -1,0 +1,140 @@
+"""The installed node in a process of its own, over real DDS."""
+
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fiery_ros import Settings
+from fiery_ros.bags.replay import replay
+from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.node import READY
+from support import drive, outputs, planted, variants
+from support.outputs import NUSCENES, needs_nuscenes
+
+pytestmark = pytest.mark.ros
+HERE = Path(__file__).parent
+
+
+@pytest.fixture
+def node(start, workspace):
+    def run(*parameters):
+        flags = [flag for parameter in parameters for flag in ("-p", parameter)]
+        return start(workspace["FIERY_NODE"], "--ros-args", *flags)
+
+    return run
+
+
+@pytest.fixture
+def drive_into_planted(start, exchange, tmp_path):
+    def run(records, *arguments, delay_s=0):
+        start(sys.executable, HERE / "planted_node.py", delay_s).wait_for(READY)
+        return exchange("--play", drive.write_bag(tmp_path / "bag", records), *arguments)
+
+    return run
+
+
+def overall(messages):
+    return [array.status[-1] for array in messages["/diagnostics"]]
+
+
+def assert_same_as_replay(messages, bag, checkpoint, out):
+    replay(bag, out, Settings(checkpoint=checkpoint))
+    replayed = outputs.read(out)
+    assert messages.keys() == replayed.keys() - {"/tf"}
+    np.testing.assert_array_equal(outputs.percent(messages), outputs.percent(replayed))
+
+
+@needs_nuscenes
+def test_real_data_gives_the_grids_of_replay(node, exchange, case_path, tmp_path):
+    bag, checkpoint = NUSCENES / "scene-0103_bag", case_path("baseline")
+    node(f"checkpoint:={checkpoint}").wait_for(READY)
+
+    messages = exchange("--play", bag, "--until-ns", 1533151604047405000)
+
+    outputs.assert_matches_scene_0103(messages, limit=2.0)
+    assert_same_as_replay(messages, bag, checkpoint, tmp_path / "out")
+
+
+def test_best_effort_input_gives_the_grids_of_replay(node, exchange, tiny_path, tmp_path):
+    stamps_ns = drive.stamps(4)
+    bag = drive.write_bag(tmp_path / "bag", variants.tf_only(drive.records(stamps_ns)))
+    running = node(f"checkpoint:={tiny_path}")
+    running.wait_for(READY)
+
+    messages = exchange("--play", bag, "--best-effort", "--until-ns", stamps_ns.max())
+
+    assert_same_as_replay(messages, bag, tiny_path, tmp_path / "out")
+    assert running.stop(signal.SIGTERM) == 0
+    assert "Traceback" not in running.log
+
+
+@pytest.mark.parametrize(
+    "variant", [variants.poses_after_the_images, variants.odometry_of_another_frame]
+)
+def test_a_planted_vehicle_is_at_the_right_metres_in_every_message(drive_into_planted, variant):
+    stamps_ns = drive.stamps(3)
+
+    messages = drive_into_planted(variant(drive.records(stamps_ns)), "--until-ns", stamps_ns.max())
+
+    planted.assert_found(messages, stamps_ns.max())
+    assert "Predicting." in [status.message for status in overall(messages)]
+    last = overall(messages)[-1]
+    assert (last.level, "is silent" in last.message) == (2, True)
+
+
+def test_a_slow_engine_takes_the_newest_frame_and_loses_no_input(drive_into_planted):
+    stamps_ns = drive.stamps(36, rate_hz=12)
+
+    messages = drive_into_planted(
+        drive.records(stamps_ns), "--until-ns", stamps_ns.max(), delay_s=0.5
+    )
+
+    counts = {pair.key: float(pair.value) for pair in overall(messages)[-1].values}
+    assert counts["predicted"] == len(messages["/fiery/occupancy"]) < counts["skipped"]
+    assert counts["predicted"] + counts["skipped"] + counts["without_history"] == 36
+    assert stamp_ns_of(messages["/fiery/occupancy"][-1]) == stamps_ns.max()
+
+
+def test_predictions_resume_when_the_bag_loops(drive_into_planted):
+    stamps_ns = drive.stamps(20, rate_hz=10)
+    once = drive.records(stamps_ns)
+    again = [replace(record, logged_ns=record.logged_ns + 2 * 10**9) for record in once]
+
+    messages = drive_into_planted(once + again, "--until-ns", stamps_ns.max(), "--times", 2)
+
+    assert [*map(stamp_ns_of, messages["/fiery/swept"])].count(stamps_ns.max()) == 2
+
+
+def test_diagnostics_name_a_missing_mount(drive_into_planted):
+    messages = drive_into_planted(drive.without(drive.records(drive.stamps(3)), "/tf_static"))
+
+    assert messages.keys() == {"/diagnostics"}
+    assert any(s.level == 2 and "camera frame 'cam_0'" in s.message for s in overall(messages))
+
+
+@pytest.mark.parametrize(
+    ("parameter", "words"),
+    [
+        ("checkpoint:=/no/such.ckpt", "Cannot read checkpoint /no/such.ckpt"),
+        ("max_skew:=0.1", "did you mean max_skew_s"),
+        ("max_skew_s:=60", "a number from 0.001 to 0.25"),
+        ("cameras:=[front camera]", "'front camera' is no topic name"),
+    ],
+)
+def test_a_bad_parameter_ends_the_node_with_one_line(node, parameter, words):
+    failed = node(parameter)
+
+    assert failed.wait() == 1
+    (line,) = failed.log.splitlines()
+    assert words in line
+
+
+@pytest.mark.parametrize("check", ["parameters", "encodings"])
+def test_inside_a_node_process(start, check):
+    process = start(sys.executable, HERE / "checks.py", check)
+
+    assert process.wait() == 0, process.log
