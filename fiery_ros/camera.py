@@ -71,7 +71,7 @@ class Exposure:
     """One image, with the ego's pose at the moment it was taken.
 
     `image` is uint8 RGB `[height, width, 3]`, or a function that returns it. A function is called
-    at most once, on any thread, and only if a prediction needs the frame.
+    at most once, on any thread. `Predictor.add` leaves it until a forecast needs the frame.
     """
 
     camera: Camera

@@ -97,7 +97,7 @@ def test_the_history_forgets_what_no_window_can_reach(tiny_engine):
     for row in drive.stamps(200, rate_hz=20):
         predictor.add(drive.frame(row))
 
-    assert len(predictor._history._entries) == 27  # 1.3 s
+    assert len(predictor._history._entries) == 21  # 1 s
 
 
 @pytest.mark.parametrize("event", ["time goes back", "pose jumps", "frame changes", "reset"])
@@ -137,8 +137,9 @@ def test_a_bad_frame_is_named_and_never_used(tiny_engine):
     frames = [drive.frame(row) for row in drive.stamps(17, rate_hz=10)]
     for frame in frames[:11]:
         predictor.add(frame)
+    small = with_first(frames[11], image=lambda: np.zeros((9, 16, 3), np.uint8))
     with pytest.raises(FrameError, match="cam_0 is 16x9, but its calibration is for 160x90"):
-        predictor.predict(with_first(frames[11], image=lambda: np.zeros((9, 16, 3), np.uint8)))
+        predictor.forecast(predictor.add(small))
 
     window = [predictor.add(frame) for frame in frames[12:]][-1]
 

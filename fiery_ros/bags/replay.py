@@ -15,6 +15,7 @@ from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import BagWriter, create_bag, refuse_occupied
 from fiery_ros.camera import Frame
 from fiery_ros.errors import FieryError, FrameError
+from fiery_ros.heap import release_freed_memory
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.messages import fields
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
@@ -61,13 +62,15 @@ def _predict(
     predictor: Predictor, frames: Iterable[Frame], health: Health
 ) -> Iterator[tuple[Frame, Prediction]]:
     for frame in frames:
+        release_freed_memory()
         try:
-            window = predictor.add(frame)
-            health.added(has_history=window is not None)
-            if window:
-                yield frame, predictor.forecast(window)
+            prediction = predictor.predict(frame)
         except FrameError as error:
             health.dropped(str(error))
+            continue
+        health.added(has_history=prediction is not None)
+        if prediction:
+            yield frame, prediction
 
 
 def _write(

@@ -18,10 +18,22 @@ MAX_SPEED_MPS, POSITION_NOISE_M = 70.0, 1.0
 MAX_TURN_RATE_RADPS, ANGLE_NOISE_RAD = 3.0, 0.1
 
 
-@dataclass(frozen=True)
 class Lifted:
-    bev: Tensor  # [1, C, X, Y], around the frame's own ego pose
-    covered: NDArray[np.bool_]  # [X, Y]
+    """A frame's features `[1, C, X, Y]` around its own ego pose, and the cells its cameras cover.
+
+    Most cells get no ray, and a second of frames is hundreds of MB, so only the others are kept.
+    """
+
+    def __init__(self, bev: Tensor, covered: NDArray[np.bool_]) -> None:
+        cells = bev.permute(0, 2, 3, 1)
+        self._filled = cells.any(-1)
+        self._features = cells[self._filled]
+        self.covered = covered
+
+    def bev(self) -> Tensor:
+        cells = self._features.new_zeros(*self._filled.shape, self._features.shape[-1])
+        cells[self._filled] = self._features
+        return cells.permute(0, 3, 1, 2)
 
 
 @dataclass(eq=False)
@@ -57,8 +69,7 @@ class History:
                 self.clear()
         self._entries.append(entry)
         reach_ns = (self._frames - 1) * (self._step_ns + self._tolerance_ns)
-        while self._entries[0].stamp_ns < entry.stamp_ns - reach_ns:
-            self._entries.popleft()
+        self._forget_before(entry.stamp_ns - reach_ns)
 
         window = [entry]
         while len(window) < self._frames:
@@ -66,7 +77,12 @@ class History:
             if earlier is None:
                 return None
             window.insert(0, earlier)
+        self._forget_before(window[0].stamp_ns)  # No later window starts earlier.
         return tuple(window)
+
+    def _forget_before(self, stamp_ns: int) -> None:
+        while self._entries[0].stamp_ns < stamp_ns:
+            self._entries.popleft()
 
     def _nearest(self, stamp_ns: int) -> Entry | None:
         near = (

@@ -13,7 +13,7 @@ from fiery_ros.geometry import level
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.grouping import group
 from fiery_ros.prediction.history import Entry, History, Lifted, Window, next_from_this
-from fiery_ros.prediction.prepare import prepare
+from fiery_ros.prediction.prepare import Views, prepare
 from fiery_ros.prediction.result import UNKNOWN, Prediction
 from fiery_ros.prediction.vehicles import measure_vehicles
 from fiery_ros.settings import Settings
@@ -36,17 +36,14 @@ class Predictor:
 
     def predict(self, frame: Frame) -> Prediction | None:
         """The prediction for `frame`, or None while the history lacks the frames before it."""
-        window = self.add(frame)
+        window = self._remember(frame, prepare(frame, self.config))
         return self.forecast(window) if window else None
 
     def add(self, frame: Frame) -> Window | None:
         """Remember `frame` without running the network, and return its window if that is full."""
         # The caller may reuse its arrays, and shrinking them now is cheaper than copying them.
         deferred = all(callable(exposure.image) for exposure in frame.exposures)
-        content = frame if deferred else prepare(frame, self.config)
-        return self._history.add(
-            Entry(frame.stamp_ns, frame.odom_frame, frame.base_frame, frame.odom_from_base, content)
-        )
+        return self._remember(frame, frame if deferred else prepare(frame, self.config))
 
     def reset(self) -> None:
         """Forget all frames. Time going back, or a pose that jumps, does the same."""
@@ -57,7 +54,7 @@ class Predictor:
         config, present = self.config, window[-1]
         lifted = [self._lift(entry) for entry in window]
         motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
-        heads = self.engine.forecast(self.engine.fuse([frame.bev for frame in lifted], motions))
+        heads = self.engine.forecast(self.engine.fuse([frame.bev() for frame in lifted], motions))
         if not all(head.sum().isfinite() for head in heads if head is not None):
             raise FrameError(_NOT_FINITE)
 
@@ -87,6 +84,11 @@ class Predictor:
             flow_mps=flow_mps,
             vehicles=measure_vehicles(ids, flow_mps, config.grid, odom_from_ego),
             compute_s=time.perf_counter() - started_s,
+        )
+
+    def _remember(self, frame: Frame, content: Frame | Views) -> Window | None:
+        return self._history.add(
+            Entry(frame.stamp_ns, frame.odom_frame, frame.base_frame, frame.odom_from_base, content)
         )
 
     def _lift(self, entry: Entry) -> Lifted:
