@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH ROS_DISTRO
 unexport LD_LIBRARY_PATH RMW_IMPLEMENTATION
 
-.PHONY: setup test lint pins
+.PHONY: setup lint test benchmark pins
 
 setup: .venv/installed
 
@@ -25,6 +25,14 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest $(ARGS)
+
+# AUTHORS is a checkout of wayveai/fiery: see docs/performance.md.
+benchmark: setup
+	PYTHONPATH=test $(BIN)/python benchmarks/replay.py
+ifdef AUTHORS
+	$(BIN)/pip install --quiet efficientnet-pytorch==0.7.0 fvcore pyquaternion
+	PYTHONPATH=test $(BIN)/python benchmarks/speed.py "$$AUTHORS"
+endif
 
 # Needs uv. Keeps the versions that are pinned already, unless ARGS=--upgrade.
 pins:

@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[1]
 
 def test_a_wheel_replays_from_outside_the_checkout(tmp_path, tiny_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "test"))
+    shutil.copytree(
+        ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "test", "build")
+    )
     offline = "--no-index", "--no-deps", "--no-build-isolation"
     subprocess.run(
         [sys.executable, "-m", "pip", "install", *offline, "-t", site, source], check=True
