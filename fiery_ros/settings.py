@@ -100,6 +100,11 @@ def _checked(name: str, value: Any, rule: Rule) -> Any:
     def refusal(requirement: str) -> FieryError:
         return FieryError(f"{name} is {value!r}: it must be {requirement}.")
 
+    default = getattr(Settings, name)
+    if value is None:  # A key with nothing after it, or an empty list that went through ROS 2.
+        if default:
+            raise FieryError(f"{name} has no value: give it one, or leave it out.")
+        return default
     if rule.limits:
         low, high = rule.limits
         if (
@@ -109,7 +114,7 @@ def _checked(name: str, value: Any, rule: Rule) -> Any:
         ):
             raise refusal(f"a number from {low:g} to {high:g}")
         return float(value)
-    if isinstance(getattr(Settings, name), tuple):
+    if isinstance(default, tuple):
         if not isinstance(value, list | tuple) or not all(v and isinstance(v, str) for v in value):
             raise refusal("a list of topic names")
         if name == "cameras" and len(set(value)) < len(value):

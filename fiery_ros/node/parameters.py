@@ -16,8 +16,7 @@ def declare_settings(node: Node) -> Settings:
     So they reach `Settings` as they were typed, which takes `1` for `1.0` and names a misspelt key.
     """
     given = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
-    # An empty list arrives as no value.
-    settings = Settings.from_parameters({k: v for k, v in given.items() if v is not None})
+    settings = Settings.from_parameters(given)
     for name, rule in RULES.items():
         descriptor = ParameterDescriptor(description=rule.description, read_only=True)
         if rule.choices:
