@@ -86,11 +86,15 @@ class Exposure:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One exposure from each camera. Its time and pose are those of the newest."""
+    """One exposure from each camera. Its time and pose are those of the newest.
+
+    Frames share a history only while they agree in all three names.
+    """
 
     exposures: Sequence[Exposure]
     odom_frame: str = "odom"
     base_frame: str = "base_link"
+    pose_source: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "exposures", tuple(self.exposures))

@@ -1,10 +1,14 @@
-"""Reads the node's ROS 2 parameter file without ROS."""
+"""Reads the node's ROS 2 parameter file without ROS.
 
+The launch file imports this on ROS 2's own Python, which has PyYAML but nothing from pip.
+"""
+
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+import yaml
 
 from fiery_ros.errors import FieryError
 from fiery_ros.settings import NODE_NAME
@@ -12,19 +16,28 @@ from fiery_ros.settings import NODE_NAME
 _SECTION = "ros__parameters"
 
 
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index]:
+                raise ValueError(f"duplicate key {key.value} in line {key.start_mark.line + 1}")
+        return super().construct_mapping(node, deep)
+
+
 def read_parameters(path: Path) -> dict[str, Any]:
-    """The values under `fiery`, in any namespace, and under wildcards. Later sections win."""
-    try:  # Unlike PyYAML, this reads 1e-2 as a number, as ROS 2 does, and refuses a repeated key.
-        document = YAML(typ="safe").load(path.read_bytes())
+    """The values under `fiery`, in any namespace, and wildcards that match it. Later ones win."""
+    try:
+        with path.open("rb") as file:
+            sections = dict(_sections(yaml.load(file, _Loader), ""))
     except OSError as error:
         raise FieryError(f"Cannot read {path} ({error.strerror}): check the path.") from error
-    except YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise FieryError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
 
-    sections = dict(_sections(document, ""))
-    named = [node for node in sections if node.rpartition("/")[2] == NODE_NAME]
-    ours = [node for node in sections if node in named or node.endswith("*")]
-    if not ours or not all(isinstance(sections[node], Mapping | None) for node in ours):
+    named = [key for key in sections if key.endswith(f"/{NODE_NAME}") and "*" not in key]
+    ours = [key for key in sections if _matches(key, named[0] if named else f"/{NODE_NAME}")]
+    if not ours or not all(isinstance(sections[key], Mapping | None) for key in ours):
         raise FieryError(
             f"{path} has no parameters for this node: put them under `{NODE_NAME}:`, "
             f"then `{_SECTION}:`, as `name: value`."
@@ -32,6 +45,12 @@ def read_parameters(path: Path) -> dict[str, Any]:
     if len(named) > 1:
         raise FieryError(f"{path} configures both {named[0]} and {named[1]}: keep one.")
     return {str(name): value for node in ours for name, value in (sections[node] or {}).items()}
+
+
+def _matches(key: str, node: str) -> bool:
+    wildcards = {"*": "/[^/]+", "**": "(/[^/]+)*"}
+    parts = (wildcards.get(part, f"/{re.escape(part)}") for part in key.split("/")[1:])
+    return bool(re.fullmatch("".join(parts), node))
 
 
 def _sections(tree: Any, node: str) -> Iterator[tuple[str, Any]]:

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -50,7 +51,7 @@ class Settings:
         (), "CameraInfo topics, in the order of cameras. If empty, camera_info beside each image."
     )
     odometry_topic: str = _setting(
-        "", "The ego's Odometry topic. If empty, it is found. With none, poses come from tf."
+        "", "The ego's Odometry topic. If empty, tf is used, or else a topic that is found."
     )
     odom_frame: str = _setting("", "The fixed frame of all outputs. If empty, it is found.")
     base_frame: str = _setting(
@@ -107,13 +108,11 @@ def _checked(name: str, value: Any, rule: Rule) -> Any:
         return default
     if rule.limits:
         low, high = rule.limits
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int | float)
-            or not low <= value <= high
-        ):
-            raise refusal(f"a number from {low:g} to {high:g}")
-        return float(value)
+        # From text too, which is what PyYAML makes of 1e-2.
+        with suppress(TypeError, ValueError):
+            if not isinstance(value, bool) and low <= float(value) <= high:
+                return float(value)
+        raise refusal(f"a number from {low:g} to {high:g}")
     if isinstance(default, tuple):
         if not isinstance(value, list | tuple) or not all(v and isinstance(v, str) for v in value):
             raise refusal("a list of topic names")

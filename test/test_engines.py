@@ -90,6 +90,7 @@ assert not [name for name, module in sys.modules.items() if module and "openvino
     ("choice", "cause"),
     [
         ({"device": "cuda:99"}, "'cuda:99' is not usable"),
+        ({"device": "meta"}, "'meta' is not usable"),
         ({"device": "gpu"}, "'gpu' is not usable"),
         ({"device": "cuda", "backend": "openvino"}, "use backend torch"),
     ],

@@ -26,5 +26,8 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     assert overall() == (Level.OK, "Predicting.")
     health.dropped("Corrupt.")
     assert overall() == (Level.WARN, "Dropped a frame. Corrupt.")
+    health.dropped("Corrupt.")
+    health.dropped("Corrupt.")
+    assert overall() == (Level.ERROR, "Dropped a frame. Corrupt.")
     now_s += 0.8
     assert overall() == (Level.ERROR, "/a is silent")

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fiery_ros import Settings
+from fiery_ros import FieryError, Settings
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
-from fiery_ros.messages import topics
+from fiery_ros.bags.typestore import new
+from fiery_ros.messages import fields, topics
 from support import drive, variants
 
 
@@ -41,7 +42,7 @@ def test_gives_the_frames_of_the_drive(read, variant):
             assert ours.camera.calibration == drive.CALIBRATION
 
 
-@pytest.mark.parametrize(("rate_hz", "stagger"), [(12, 1), (30, 0), (30, 0.2)])
+@pytest.mark.parametrize(("rate_hz", "stagger"), [(12, 1), (15, 1), (30, 0), (30, 0.2)])
 @pytest.mark.parametrize("camera", range(6))
 def test_a_lost_image_costs_its_frame_and_mixes_none(read, rate_hz, stagger, camera):
     stamps_ns = drive.stamps(8, rate_hz) - (drive.STAGGER_NS * (1 - stagger)).astype(int)
@@ -61,7 +62,7 @@ def test_frames_go_on_after_time_goes_back(read):
 
     frames, _ = read(once + again)
 
-    # The first pose of the second run comes before the image that shows the jump.
+    # The image that shows the jump clears the poses, its own too.
     assert stamps_of(frames) == [*stamps_ns.tolist(), *stamps_ns[1:].tolist()]
 
 
@@ -75,6 +76,85 @@ def test_poses_are_never_extrapolated(read):
     assert stamps_of(frames) == stamps_ns[:3].tolist()
     assert health.frames["dropped"] == 5
     assert "No pose of base_link in odom" in health.last_drop
+
+
+@pytest.mark.parametrize("variant", [variants.tf_only, variants.odometry_only])
+def test_poses_are_not_interpolated_across_a_dropout(read, variant):
+    stamps_ns = drive.stamps(12)
+    records = [
+        record
+        for record in variant(drive.records(stamps_ns))
+        if "cam" in record.topic or not stamps_ns[3, 0] <= record.logged_ns < stamps_ns[8, 0]
+    ]
+
+    frames, health = read(records)
+
+    assert stamps_of(frames) == [*stamps_ns[:3].tolist(), *stamps_ns[8:].tolist()]
+    assert "there is none for 3.0 s" in health.last_drop
+
+
+def test_poses_that_are_not_finite_count_as_a_dropout(read):
+    stamps_ns = drive.stamps(7)
+    records = variants.odometry_only(drive.records(stamps_ns))
+    for record in records:
+        if record.topic == "/odom" and stamps_ns[2, 0] <= record.logged_ns < stamps_ns[5, 0]:
+            record.message.pose.pose.position.x = np.nan
+
+    frames, _ = read(records)
+
+    assert stamps_of(frames) == stamps_ns[[0, 1, 5, 6]].tolist()
+
+
+def test_one_pose_from_the_far_future_costs_no_later_frame(read):
+    stamps_ns = drive.stamps(8)
+    stray = drive.odometry(drive.START_NS + 3600 * 10**9, np.eye(4))
+    records = [*variants.odometry_only(drive.records(stamps_ns))]
+    records.append(replace(stray, logged_ns=int(stamps_ns[3, 0]) - 1))
+
+    frames, _ = read(sorted(records, key=lambda record: record.logged_ns))
+
+    assert stamps_of(frames) == stamps_ns.tolist()
+
+
+def test_a_named_odometry_topic_goes_before_tf(read):
+    stamps_ns = drive.stamps(2)
+    records = [
+        drive.tf("/tf", r.logged_ns, ("odom", "base_link", np.eye(4))) if r.topic == "/tf" else r
+        for r in drive.records(stamps_ns)
+    ]
+
+    frames, _ = read(records, odometry_topic="odom")
+
+    np.testing.assert_allclose(frames[1].odom_from_base, drive.odom_from_base(stamps_ns.max()))
+
+
+def test_odometry_with_a_velocity_but_no_pose_is_refused(read):
+    records = variants.odometry_only(drive.records(drive.stamps(3)))
+    for record in records:
+        if record.topic == "/odom":
+            record.message = drive.odometry(record.logged_ns, np.eye(4)).message
+            linear = fields.vector(new, (6, 0, 0))
+            twist = new("geometry_msgs/Twist", linear=linear)
+            record.message.twist = new("geometry_msgs/TwistWithCovariance", twist=twist)
+
+    with pytest.raises(FieryError, match="/odom has a velocity, but its position stays zero"):
+        read(records)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"base_frame": "base_lnk"}, "base_frame is 'base_lnk', which no tf or odometry has"),
+        ({"odom_frame": "odm"}, "odom_frame is 'odm'"),
+        ({"odom_frame": "base_link"}, "the ego's own frame"),
+        ({"odometry_topic": "/tf"}, "odometry_topic takes nav_msgs/msg/Odometry"),
+        ({"cameras": ["/cam_0/camera_info"]}, "cameras takes sensor_msgs/msg/Image"),
+        ({"cameras": ["/cam_9/image"]}, "no images on /cam_9/image"),
+    ],
+)
+def test_a_setting_that_does_not_fit_the_input_is_named(read, settings, words):
+    with pytest.raises(FieryError, match=words):
+        read(drive.records(drive.stamps(1)), **settings)
 
 
 def test_settings_choose_cameras_and_frames(read):
@@ -97,3 +177,5 @@ def test_each_camera_counts_once():
     rig = topics.find_rig(types, Settings())
 
     assert [camera.image for camera in rig.cameras] == ["/a/image_rect_color", "/b/image"]
+    assert {"/a/thumbnail", "/a/depth/camera_info", "/detector/result"} <= {*rig.unused}
+    assert not [topic for topic in rig.unused if topic.startswith("/b")]

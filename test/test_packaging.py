@@ -29,3 +29,19 @@ def test_a_wheel_replays_from_outside_the_checkout(tmp_path, tiny_path):
     assert run(sys.executable, "-c", where).startswith(str(site))
     run(site / "bin/fiery", "replay", bag, "--out", "out", "--checkpoint", tiny_path)
     assert len(outputs.read(tmp_path / "out")["/fiery/prediction"]) == 1
+
+
+def test_the_launch_file_needs_nothing_from_pip():
+    """`ros2` runs on the system's Python, which has only what package.xml names."""
+    lines = (ROOT / "launch/fiery.launch.py").read_text().splitlines()
+    ours = [line for line in lines if line.startswith("from fiery_ros")]
+    program = [
+        "import sys, yaml",
+        "before = {*sys.modules}",
+        *ours,
+        "print(*sys.modules.keys() - before)",
+    ]
+
+    loaded = subprocess.check_output([sys.executable, "-c", "\n".join(program)], text=True).split()
+
+    assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"fiery_ros"}

@@ -247,6 +247,22 @@ def test_nothing_is_overwritten(refusal, tmp_path, name):
     assert path.read_text() == "mine"
 
 
+def test_an_output_that_cannot_be_made_is_refused_first(refusal, tmp_path):
+    (tmp_path / "file").touch()
+
+    assert "no folder that can be written" in refusal("absent", "--out", str(tmp_path / "file/out"))
+
+
+def test_a_camera_that_stops_is_named(replay, plant, capsys):
+    stamps_ns = drive.stamps(6)
+    records = drive.records(stamps_ns)
+    records = [r for r in records if "2/image" not in r.topic or r.logged_ns < stamps_ns[4, 0]]
+
+    assert replay(records) == 0
+
+    assert "/cam_2/image_raw has the fewest, 4 where another has 6" in capsys.readouterr().out
+
+
 def test_help_does_not_import_torch():
     program = "import sys, fiery_ros.cli.main; sys.exit('torch' in sys.modules)"
 

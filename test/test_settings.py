@@ -36,6 +36,7 @@ def test_the_docs_describe_each_setting_as_the_code_does(name):
         "fiery:\n  ros__parameters:\n    pose_timeout_s: 2\n    use_sim_time: true\n",
         "\ufeff/**:\r\n  ros__parameters:\r\n    pose_timeout_s: 2.0\r\n    odom_frame:\r\n",
         "/car/fiery: {ros__parameters: {pose_timeout_s: 2e0}}",
+        "/**/fiery: {ros__parameters: {pose_timeout_s: 2}}\n/planner/*: {ros__parameters: {x: 1}}",
         "car: {fiery: {ros__parameters: {pose_timeout_s: 2}}}\nother: {ros__parameters: {x: 1}}",
     ],
 )
@@ -55,6 +56,7 @@ def test_files_as_people_type_them(load, text):
         ("camera_infos: [/a]", "give one for each camera"),
         ("odom_frame: 3", "odom_frame is 3: it must be text"),
         ("checkpoint:", "checkpoint has no value"),
+        ("odom_frame: 2020-13-45", "not valid YAML"),
         ("cameras: [", "not valid YAML"),
         ("backend: torch\n    backend: openvino", "duplicate key"),
     ],

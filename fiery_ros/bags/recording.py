@@ -47,32 +47,30 @@ class Recording:
 
 
 def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
-    images = topics.IMAGE, topics.COMPRESSED_IMAGE
-
-    def require(topic: str, kinds: tuple[str, ...], problem: str) -> None:
-        if bag.types.get(topic) not in kinds:
+    def require(topic: str, problem: str) -> None:
+        if topic not in bag.types:
             raise FieryError(f"{bag.path} has {problem}")
 
-    if not rig.cameras:
+    # An uncalibrated image that is named like the cameras' is one of them, not some tool's output.
+    names = {camera.name for camera in rig.cameras}
+    cameras = [*rig.cameras, *(c for c in rig.uncalibrated if c.name in names or not names)]
+    if not cameras:
         raise FieryError(
             f"{bag.path} has no cameras: record sensor_msgs/Image or CompressedImage topics with "
             "their camera_info, or name them in the setting cameras."
         )
-    for camera in rig.cameras:
-        require(camera.image, images, f"no images on {camera.image}: correct the setting cameras.")
+    for camera in cameras:
+        require(camera.image, f"no images on {camera.image}: correct the setting cameras.")
         require(
             camera.info,
-            (topics.CAMERA_INFO,),
             f"no calibration for {camera.image}: record {camera.info}, or set cameras to leave "
             "it out, or camera_infos to name another topic.",
         )
     if rig.odometry:
-        problem = f"no nav_msgs/Odometry on {rig.odometry}: correct the setting odometry_topic."
-        require(rig.odometry, (topics.ODOMETRY,), problem)
+        require(rig.odometry, f"nothing on {rig.odometry}: correct the setting odometry_topic.")
     elif not (settings.odom_frame and settings.base_frame):
         require(
             topics.TF,
-            (topics.TF_MESSAGE,),
             "no ego poses: record /tf or a nav_msgs/Odometry topic; among several of those, "
             "set odometry_topic.",
         )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
-from fiery_ros.bags.writer import BagWriter, create_bag, refuse_occupied
+from fiery_ros.bags.writer import BagWriter, check_destination, create_bag
 from fiery_ros.camera import Frame
 from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.heap import release_freed_memory
@@ -30,7 +30,7 @@ SUMMARY_VERSION = 1
 
 def replay(source: Path, out: Path, settings: Settings) -> dict[str, Any]:
     """Write `out` and return its summary. A run that fails before a prediction writes nothing."""
-    refuse_occupied(out)
+    check_destination(out)
     with open_bag(source) as bag:
         recording = Recording(bag, settings)
         health, frames = recording.health, recording.frames()
@@ -114,6 +114,7 @@ def _summary(
             topic: {"images": camera.images, "unmatched": camera.unmatched}
             for topic, camera in health.cameras.items()
         },
+        "unused_topics": recording.rig.unused,
         "poses": health.pose_source,
         "backend": predictor.engine.backend,
         "precision": predictor.engine.precision,

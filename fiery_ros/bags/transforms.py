@@ -1,6 +1,5 @@
 """A tf tree for replay, where tf2 is not installed."""
 
-import math
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -9,8 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fiery_ros.geometry import NS_PER_S, Pose, invert, make_pose
+from fiery_ros.messages.ego_source import Link, chain_to_root
 from fiery_ros.messages.fields import Message, frame_name, pose_of, rotation_of, stamp_ns_of, xyz_of
-from fiery_ros.messages.poses import TF_CACHE_S, Link, chain_to_root
+from fiery_ros.messages.poses import TF_CACHE_S
 
 _stamp = itemgetter(0)
 
@@ -28,10 +28,6 @@ class TransformTree:
 
     def add(self, transform: Message, static: bool) -> None:
         parent, child = map(frame_name, (transform.header.frame_id, transform.child_frame_id))
-        rotation = transform.transform.rotation
-        norm = math.hypot(*xyz_of(rotation), rotation.w)
-        if not norm or not math.isfinite(norm + sum(xyz_of(transform.transform.translation))):
-            return
         link = self._links.get(child)
         if link is None or static or link.static or link.parent != parent:
             link = self._links[child] = _SampledLink(parent, static)

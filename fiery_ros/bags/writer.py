@@ -1,5 +1,6 @@
 """Writes messages into a folder, as a rosbag2 in MCAP."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,15 +30,18 @@ class BagWriter:
         self._writer.write(self._connections[topic], logged_ns, store.serialize_cdr(message, kind))
 
 
-def refuse_occupied(folder: Path) -> None:
+def check_destination(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FieryError(f"{folder} exists and is not an empty folder: give --out a new one.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise FieryError(f"{nearest} is no folder that can be written to: give --out another.")
 
 
 @contextmanager
 def create_bag(folder: Path) -> Iterator[BagWriter]:
     """Whatever ends the block, what was written until then opens."""
-    refuse_occupied(folder)
+    check_destination(folder)
     # rosbags insists on making the folder itself, and ours may be there already, as a mount is.
     inner = folder / "fiery"
     writer = Writer(inner, version=_ROSBAG2_VERSION, storage_plugin=StoragePlugin.MCAP)

@@ -71,10 +71,17 @@ def _replay(arguments: argparse.Namespace) -> None:
 def _report(summary: dict[str, Any], out: Path) -> None:
     cameras, count = summary["cameras"], summary["predictions"]
     print(f"Cameras: {', '.join(cameras)}")
+    if summary["unused_topics"]:
+        print(f"Not used: {', '.join(summary['unused_topics'])}")
     print(f"Poses: {summary['poses']}")
     print(f"Engine: {summary['backend']} in {summary['precision']}")
     if unmatched := sum(camera["unmatched"] for camera in cameras.values()):
-        print(f"Images that formed no frame with the other cameras: {unmatched}")
+        images = {topic: camera["images"] for topic, camera in cameras.items()}
+        fewest = min(images, key=images.__getitem__)
+        print(
+            f"Images that formed no frame: {unmatched}. {fewest} has the fewest, "
+            f"{images[fewest]} where another has {max(images.values())}."
+        )
     if summary["frames_dropped"]:
         print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
     print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

@@ -30,7 +30,9 @@ def _device(settings: Settings) -> torch.device:
     if settings.backend == "openvino" and name != "cpu":
         raise FieryError(f"device is {name!r}, but openvino runs on the CPU: use backend torch.")
     try:
-        return torch.zeros(1, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.item()
     except (AssertionError, ImportError, RuntimeError) as error:
         cause = first_line(error)
         raise FieryError(f"device {name!r} is not usable ({cause}): try auto or cpu.") from error
+    return probe.device

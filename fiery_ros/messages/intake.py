@@ -9,10 +9,11 @@ from fiery_ros.camera import Camera, Exposure, Frame
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.messages.calibration import read_calibration
+from fiery_ros.messages.ego_source import EgoSource
 from fiery_ros.messages.fields import Factory, Message, frame_name, stamp_ns_of
 from fiery_ros.messages.images import Pixels, read_rgb
 from fiery_ros.messages.matching import Matcher, Synchroniser
-from fiery_ros.messages.poses import EgoFrames, Poses, TransformBuffer
+from fiery_ros.messages.poses import Poses, TransformBuffer
 from fiery_ros.messages.topics import TF, TF_STATIC, CameraTopics, Rig
 from fiery_ros.prediction.health import Health
 from fiery_ros.settings import Settings
@@ -40,7 +41,7 @@ class Intake:
         self.rig = rig
         self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
         self._health.watch([*self._index_of])
-        self._restart("The set of cameras changed.")
+        self._restart("The set of input topics changed.")
 
     @property
     def topics(self) -> list[str]:
@@ -53,7 +54,7 @@ class Intake:
         if topic in (TF, TF_STATIC):
             self._poses.add_transforms(message, static=topic == TF_STATIC)
         elif topic == self.rig.odometry:
-            self._poses.add_odometry(message)
+            self._poses.add_odometry(topic, message)
         elif topic in self._index_of:
             self._take_image(topic, message)
         else:
@@ -100,21 +101,21 @@ class Intake:
 
     def _frame(self, images: Sequence[Message]) -> Frame:
         pairs = [*zip(self.rig.cameras, images, strict=True)]
-        frames = self._poses.ego_frames(self._camera_frame(*pairs[0]))
+        source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
         # The newest image's pose comes last, so asking for it first fails soonest.
-        self._poses.odom_from_base(frames, max(map(stamp_ns_of, images)))
-        frame = Frame([self._exposure(*pair, frames) for pair in pairs], *frames)
-        self._health.posed(f"{frames.base} in {frames.odom}, from {self._poses.source}")
-        return frame
+        self._poses.odom_from_base(source, max(map(stamp_ns_of, images)))
+        exposures = [self._exposure(*pair, source) for pair in pairs]
+        self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
+        return Frame(exposures, source.odom, source.base, source.name)
 
-    def _exposure(self, topics: CameraTopics, image: Message, frames: EgoFrames) -> Exposure:
-        stamp_ns = stamp_ns_of(image)
+    def _exposure(self, topics: CameraTopics, image: Message, source: EgoSource) -> Exposure:
+        stamp_ns, camera_frame = stamp_ns_of(image), self._camera_frame(topics, image)
         calibration = read_calibration(topics, self._info(topics))
-        mount = self._poses.base_from_camera(frames, self._camera_frame(topics, image), stamp_ns)
+        mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
         return Exposure(
             Camera(topics.image, calibration, mount),
             stamp_ns,
-            self._poses.odom_from_base(frames, stamp_ns),
+            self._poses.odom_from_base(source, stamp_ns),
             partial(read_rgb, topics.image, image, self._toolkit.pixels_of),
         )
 

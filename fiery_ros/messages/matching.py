@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from math import inf
 from statistics import median
 from typing import Protocol
 
@@ -27,7 +28,7 @@ class Matcher:
         self._max_skew_ns = round(max_skew_s * NS_PER_S)
         self._synchroniser = synchroniser(cameras)
         self._stamps_ns = [deque[int](maxlen=QUEUE_IMAGES) for _ in range(cameras)]
-        self._periods_ns = [0.0] * cameras
+        self._allowed_skew_ns = self._max_skew_ns
         self._matched_ns = [-1] * cameras
 
     def goes_back(self, camera: int, image: Message) -> bool:
@@ -39,8 +40,7 @@ class Matcher:
         stamps_ns, stamp_ns = self._stamps_ns[camera], stamp_ns_of(image)
         if not stamps_ns or stamp_ns > stamps_ns[-1]:
             stamps_ns.append(stamp_ns)
-            if len(stamps_ns) > 1:
-                self._periods_ns[camera] = median(b - a for a, b in pairwise(stamps_ns))
+            self._allowed_skew_ns = self._safe_skew_ns()
         if stamp_ns <= self._matched_ns[camera]:
             return None
 
@@ -57,14 +57,7 @@ class Matcher:
         """Why images that do arrive form no frame; empty until every camera has been heard."""
         if not all(self._stamps_ns):
             return ""
-        skew_ns = min(
-            max(
-                min((s - start for s in stamps if s >= start), default=float("inf"))
-                for stamps in self._stamps_ns
-            )
-            for camera_stamps in self._stamps_ns
-            for start in camera_stamps
-        )
+        skew_ns = self._tightest_skew_ns()
         if skew_ns < self._allowed_skew_ns:
             return "No new frame: a camera's stamps stand still, or its images are lost."
         return (
@@ -72,8 +65,21 @@ class Matcher:
             f"{self._allowed_skew_ns / 1e6:.0f} ms: put them on one clock, or raise max_skew_s."
         )
 
-    @property
-    def _allowed_skew_ns(self) -> int:
-        # Below one period, or a lost image would be made up for by its neighbour in time.
-        period_ns = max(self._periods_ns)
-        return min(self._max_skew_ns, round(_PERIOD_SHARE * period_ns) or self._max_skew_ns)
+    def _safe_skew_ns(self) -> int:
+        """Above a true frame's span, and below that of one patched with a neighbour's image."""
+        intervals_ns = [[b - a for a, b in pairwise(stamps)] for stamps in self._stamps_ns]
+        period_ns = max((median(intervals) for intervals in intervals_ns if intervals), default=inf)
+        halfway_ns = (self._tightest_skew_ns() + period_ns) / 2
+        return round(min(self._max_skew_ns, _PERIOD_SHARE * period_ns, halfway_ns))
+
+    def _tightest_skew_ns(self) -> float:
+        """The shortest recent span with a stamp of every camera."""
+        merged = sorted(
+            (s, camera) for camera, stamps in enumerate(self._stamps_ns) for s in stamps
+        )
+        latest_ns: list[float] = [-inf] * len(self._stamps_ns)
+        tightest_ns = inf
+        for stamp_ns, camera in merged:
+            latest_ns[camera] = stamp_ns
+            tightest_ns = min(tightest_ns, stamp_ns - min(latest_ns))
+        return tightest_ns

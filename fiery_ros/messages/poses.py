@@ -1,21 +1,30 @@
 """Ego poses and camera mounts, from tf and odometry messages."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from fiery_ros.errors import FrameError
-from fiery_ros.geometry import Pose
-from fiery_ros.messages.fields import Factory, Message, frame_name, vector, xyz_of
+from fiery_ros.geometry import NS_PER_S, Pose
+from fiery_ros.messages.ego_source import (
+    EgoSource,
+    Link,
+    Odometry,
+    choose_source,
+    moving_frames,
+    no_mount,
+)
+from fiery_ros.messages.fields import Factory, Message, frame_name, stamp_ns_of, vector, xyz_of
 from fiery_ros.settings import Settings
 
 TF_CACHE_S = 10
+# Across this, a hard turn or brake puts an interpolated pose about one cell off.
+MAX_POSE_GAP_S = 1.2
 
-# Odometry enters the buffer under a child frame of its own. Under the ego's name it would mix with
-# tf's estimate of the same pose, or give the ego two parents.
-_ODOMETRY_FRAME = "odometry_of_the_ego"
+_STANDSTILL_MPS = 0.5
 _BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 
 
@@ -30,110 +39,119 @@ class TransformBuffer(Protocol):
 
 
 @dataclass
-class Link:
-    """From a tf frame to its parent."""
+class _Timeline:
+    """When a moving link was heard. The buffer would interpolate across any gap."""
 
-    parent: str
-    static: bool
-
-
-class EgoFrames(NamedTuple):
-    odom: str
-    base: str
+    newest_ns: int
+    gaps_ns: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=TF_CACHE_S))
 
 
 class Poses:
     def __init__(self, settings: Settings, buffer: TransformBuffer, new: Factory) -> None:
         self._settings, self._buffer, self._new = settings, buffer, new
         self._links: dict[str, Link] = {}
-        self._odometry: EgoFrames | None = None
-
-    @property
-    def source(self) -> str:
-        return "odometry" if self._odometry else "tf"
+        self._timelines: dict[str, _Timeline] = {}
+        self._ego_links: list[str] = []
+        self._odometry: dict[str, Odometry] = {}
+        self._at_origin = self._twist_only = False
 
     def clear(self) -> None:
         self._buffer.clear()
+        self._timelines.clear()
 
     def add_transforms(self, message: Message, static: bool) -> None:
         for transform in message.transforms:
-            parent, child = map(frame_name, (transform.header.frame_id, transform.child_frame_id))
-            self._links[child] = Link(parent, static)
-            self._buffer.add(transform, static)
+            self._add(transform, static)
 
-    def add_odometry(self, message: Message) -> None:
-        self._odometry = EgoFrames(
-            *map(frame_name, (message.header.frame_id, message.child_frame_id))
-        )
+    def add_odometry(self, topic: str, message: Message) -> None:
+        frames = map(frame_name, (message.header.frame_id, message.child_frame_id))
+        self._odometry[topic] = Odometry(topic, *frames)
         pose, new = message.pose.pose, self._new
+        moves = math.hypot(*xyz_of(message.twist.twist.linear)) > _STANDSTILL_MPS
+        was_at_origin, self._at_origin = self._at_origin, not any(xyz_of(pose.position))
+        self._twist_only = was_at_origin and self._at_origin and moves
+
         translation = vector(new, xyz_of(pose.position))
         stamped = new(
             "geometry_msgs/TransformStamped",
             header=message.header,
-            child_frame_id=_ODOMETRY_FRAME,
+            child_frame_id=_frame_of(topic),
             transform=new(
                 "geometry_msgs/Transform", translation=translation, rotation=pose.orientation
             ),
         )
-        self._buffer.add(stamped, static=False)
+        self._add(stamped, static=False)
 
-    def ego_frames(self, camera_frame: str) -> EgoFrames:
-        """The frames that the settings name, or else the ones that the tree implies."""
-        odom, base = map(frame_name, (self._settings.odom_frame, self._settings.base_frame))
-        chain = chain_to_root(camera_frame, self._links)
-        if not base and chain_to_root("base_link", self._links)[-1] == chain[-1]:
-            base = "base_link"
-        if self._odometry:
-            return EgoFrames(odom or self._odometry.odom, base or self._odometry.base or chain[-1])
-
-        above = chain_to_root(base or camera_frame, self._links)
-        fixed = odom or ("odom" if "odom" in above else above[-1])
-        below = above[: above.index(fixed)] if fixed in above else above[:-1]
-        moving = [frame for frame in below if not self._links[frame].static]
-        # A tree without a moving link would pass for an ego that stands still.
-        if not moving and not (odom and base):
-            if len(chain) == 1:
-                raise _no_mount(camera_frame, base or "the ego")
+    def source(self, camera_frame: str, odometry_topic: str) -> EgoSource:
+        odometry = self._odometry.get(odometry_topic)
+        source = choose_source(self._settings, self._links, odometry, camera_frame)
+        if source.odometry and self._twist_only:
             raise FrameError(
-                f"No ego poses: nothing moves {above[-1]} in tf, and no odometry has come. Provide "
-                "nav_msgs/Odometry or an odom frame on /tf; among several, set odometry_topic."
+                f"No ego poses: {source.name} has a velocity, but its position stays zero. "
+                "Provide odometry with poses, or an odom frame on /tf."
             )
-        return EgoFrames(fixed, base or moving[-1])
+        ego = _frame_of(source.name) if source.odometry else source.base
+        self._ego_links = moving_frames(ego, source.odom, self._links)
+        return source
 
-    def odom_from_base(self, frames: EgoFrames, stamp_ns: int) -> Pose:
-        lookup = self._buffer.lookup
+    def odom_from_base(self, source: EgoSource, stamp_ns: int) -> Pose:
+        ego, ego_from_base = source.base, np.eye(4)
+        if source.odometry:
+            ego, child = _frame_of(source.name), source.odometry.child or source.base
+            try:
+                ego_from_base = self._buffer.lookup(child, source.base, stamp_ns)
+            except LookupError as error:
+                raise FrameError(
+                    f"No ego poses: tf does not join {source.base} to {child}, the child frame of "
+                    f"{source.name}. Provide that transform on /tf_static."
+                ) from error
         try:
-            if self._odometry is None:
-                return lookup(frames.odom, frames.base, stamp_ns)
-            child_from_base = lookup(self._odometry.base or frames.base, frames.base, stamp_ns)
-            return lookup(frames.odom, _ODOMETRY_FRAME, stamp_ns) @ child_from_base
+            self._refuse_gap(stamp_ns)
+            return self._buffer.lookup(source.odom, ego, stamp_ns) @ ego_from_base
         except LookupError as error:
             raise FrameError(
-                f"No pose of {frames.base} in {frames.odom} at the images' stamps ({error}): "
-                f"{self.source} must cover them, on the cameras' clock."
+                f"No pose of {source.base} in {source.odom} at the images' stamps ({error}): "
+                f"{source.name} must cover them, on the cameras' clock."
             ) from error
 
-    def base_from_camera(self, frames: EgoFrames, camera_frame: str, stamp_ns: int) -> Pose:
+    def base_from_camera(self, base: str, camera_frame: str, stamp_ns: int) -> Pose:
         """The mount, with optical axes whichever the camera's frame has."""
-        if camera_frame == frames.base:
-            raise _no_mount(camera_frame, "a frame of the vehicle's own")
+        if camera_frame == base:
+            raise no_mount(camera_frame, "a frame of the vehicle's own")
         try:
-            mount = self._buffer.lookup(frames.base, camera_frame, stamp_ns)
+            mount = self._buffer.lookup(base, camera_frame, stamp_ns)
         except LookupError as error:
-            raise _no_mount(camera_frame, frames.base) from error
+            raise no_mount(camera_frame, base) from error
         # No camera here looks at the sky, so a z axis that points up is a body frame's.
         return mount @ _BODY_FROM_OPTICAL if mount[2, 2] > np.sqrt(0.5) else mount
 
+    def _add(self, transform: Message, static: bool) -> None:
+        rotation = transform.transform.rotation
+        norm = math.hypot(*xyz_of(rotation), rotation.w)
+        if not norm or not math.isfinite(norm + sum(xyz_of(transform.transform.translation))):
+            return  # As tf2 would, but so that it counts towards a gap.
+        parent, child = map(frame_name, (transform.header.frame_id, transform.child_frame_id))
+        self._links[child] = Link(parent, static)
+        if not static:
+            self._note_stamp(child, stamp_ns_of(transform))
+        self._buffer.add(transform, static)
 
-def chain_to_root(frame: str, links: Mapping[str, Link]) -> list[str]:
-    chain = [frame]
-    while (link := links.get(chain[-1])) and link.parent not in chain:
-        chain.append(link.parent)
-    return chain
+    def _note_stamp(self, child: str, stamp_ns: int) -> None:
+        timeline = self._timelines.setdefault(child, _Timeline(stamp_ns))
+        ahead_s = (stamp_ns - timeline.newest_ns) / NS_PER_S
+        if ahead_s > MAX_POSE_GAP_S:
+            timeline.gaps_ns.append((timeline.newest_ns, stamp_ns))
+        elif ahead_s < -TF_CACHE_S and child in self._ego_links:
+            self.clear()  # Or the buffer would refuse all poses until they pass its newest.
+        timeline.newest_ns = max(timeline.newest_ns, stamp_ns)
+
+    def _refuse_gap(self, stamp_ns: int) -> None:
+        for timeline in filter(None, map(self._timelines.get, self._ego_links)):
+            for start_ns, end_ns in timeline.gaps_ns:
+                if start_ns < stamp_ns < end_ns:
+                    raise LookupError(f"there is none for {(end_ns - start_ns) / NS_PER_S:.1f} s")
 
 
-def _no_mount(camera_frame: str, base: str) -> FrameError:
-    return FrameError(
-        f"No mount: tf does not lead from {base} to the camera frame {camera_frame!r}. "
-        "Provide that transform on /tf_static."
-    )
+def _frame_of(odometry_topic: str) -> str:
+    """Under the ego's name, odometry would mix with tf's estimate, or give the ego two parents."""
+    return f"pose on {odometry_topic}"

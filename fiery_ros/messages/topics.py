@@ -2,19 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from fiery_ros.errors import FieryError
 from fiery_ros.settings import Settings
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+IMAGES = IMAGE, COMPRESSED_IMAGE
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 TF, TF_STATIC = "/tf", "/tf_static"
 
 _NOT_A_VIEW = re.compile(
-    r"depth(?!ai)|disparity|thumb|preview|semantic|segment|mask|debug|overlay|annotat|/zstd$",
+    r"(?<![a-z])((compressed)?depth|disparity|thumb(nail)?|preview|semantic|segmentation|mask"
+    r"|debug|overlay|annotated|zstd)s?(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -25,49 +28,71 @@ class CameraTopics:
     info: str
 
     @property
+    def name(self) -> str:
+        """The image's own name, without namespace or transport."""
+        return self.image.removesuffix("/compressed").rpartition("/")[2]
+
+    @property
     def rectified(self) -> bool:
-        name = _split(self.image)[1].lower()
-        return bool(re.search(r"(?<![a-z])(rect|undist)", name))
+        return bool(re.search(r"(?<![a-z])(rect|undist)", self.name.lower()))
 
 
 @dataclass(frozen=True)
 class Rig:
     cameras: tuple[CameraTopics, ...] = ()
     odometry: str = ""
+    # What the search for cameras passed over: images that lack a camera_info, and all such topics.
+    uncalibrated: tuple[CameraTopics, ...] = field(default=(), compare=False)
+    unused: tuple[str, ...] = field(default=(), compare=False)
 
 
 def find_rig(types: Mapping[str, str], settings: Settings) -> Rig:
     """`types` maps each topic that has messages or a publisher to its type."""
-    if settings.cameras:
-        infos = settings.camera_infos or map(_info_beside, settings.cameras)
-        cameras = tuple(map(CameraTopics, settings.cameras, infos))
-    else:
-        cameras = _find_cameras(types)
+    _check_named_types(types, settings)
     odometries = [topic for topic, kind in types.items() if kind == ODOMETRY]
-    # Several can disagree, or belong to other vehicles. Then tf decides.
+    # Several can disagree, or belong to other vehicles.
     found = odometries[0] if len(odometries) == 1 else "/odom" if "/odom" in odometries else ""
-    return Rig(cameras, settings.odometry_topic or found)
+    odometry = settings.odometry_topic or found
+    if settings.cameras:
+        infos = settings.camera_infos or (_info_beside(topic, types) for topic in settings.cameras)
+        return Rig(tuple(map(CameraTopics, settings.cameras, infos)), odometry)
 
-
-def _find_cameras(types: Mapping[str, str]) -> tuple[CameraTopics, ...]:
-    """Images with a camera_info beside them, and those named like them, whose own is missing."""
     sources = _image_sources(types)
-    names = {_split(source.image)[1] for source in sources if source.info in types}
-    return tuple(source for source in sources if _split(source.image)[1] in names or not names)
+    cameras = tuple(source for source in sources if types.get(source.info) == CAMERA_INFO)
+    used = tuple(f"{t.removesuffix('/compressed')}/" for c in cameras for t in (c.image, c.info))
+    unused = tuple(
+        topic
+        for topic, kind in sorted(types.items())
+        if kind in (*IMAGES, CAMERA_INFO) and not f"{topic}/".startswith(used)
+    )
+    return Rig(cameras, odometry, tuple(s for s in sources if s not in cameras), unused)
+
+
+def _check_named_types(types: Mapping[str, str], settings: Settings) -> None:
+    for setting, named, kinds in [
+        ("cameras", settings.cameras, IMAGES),
+        ("camera_infos", settings.camera_infos, (CAMERA_INFO,)),
+        ("odometry_topic", (settings.odometry_topic,), (ODOMETRY,)),
+    ]:
+        for topic in named:
+            if topic in types and types[topic] not in kinds:
+                raise FieryError(
+                    f"{topic} is {types[topic]}: {setting} takes {' or '.join(kinds)}."
+                )
 
 
 def _image_sources(types: Mapping[str, str]) -> list[CameraTopics]:
     """The best image topic of each namespace, whether or not its camera_info exists."""
     candidates = [
-        CameraTopics(topic, _info_beside(topic))
+        CameraTopics(topic, _info_beside(topic, types))
         for topic, kind in sorted(types.items())
-        if kind in (IMAGE, COMPRESSED_IMAGE) and not _NOT_A_VIEW.search(topic)
+        if kind in IMAGES and not _NOT_A_VIEW.search(topic)
     ]
 
     def rank(camera: CameraTopics) -> tuple[bool, ...]:
-        name = _split(camera.image)[1]
         # image_proc's image_rect and image_mono are grey; image_color and image_raw are not.
-        grey = "mono" in name or (name == "image_rect" and f"{camera.image}_color" in types)
+        siblings = {other.name for other in candidates if other.info == camera.info}
+        grey = "mono" in camera.name or f"{camera.name}_color" in siblings
         return grey, not camera.rectified, types[camera.image] != IMAGE
 
     best: dict[str, CameraTopics] = {}
@@ -76,11 +101,10 @@ def _image_sources(types: Mapping[str, str]) -> list[CameraTopics]:
     return [best[info] for info in sorted(best)]
 
 
-def _info_beside(image_topic: str) -> str:
-    return f"{_split(image_topic)[0]}/camera_info"
-
-
-def _split(image_topic: str) -> tuple[str, str]:
-    """The camera's namespace, and the image's name without its transport."""
-    namespace, _, name = image_topic.removesuffix("/compressed").rpartition("/")
-    return namespace, name
+def _info_beside(image_topic: str, types: Mapping[str, str]) -> str:
+    """image_transport puts `compressed` below the image's name; some drivers, in its place."""
+    literal, usual = (
+        f"{topic.rpartition('/')[0]}/camera_info"
+        for topic in (image_topic, image_topic.removesuffix("/compressed"))
+    )
+    return literal if literal in types else usual

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Checkpoint:
 def load_checkpoint(name_or_path: str) -> Checkpoint:
     if name_or_path in OFFICIAL_FILES:
         return _read(fetch(name_or_path, verify=_read))
-    return _read(Path(name_or_path).expanduser())
+    return _read(Path(os.path.expanduser(name_or_path)))  # noqa: PTH111  Path's own can raise.
 
 
 def _read(path: Path) -> Checkpoint:

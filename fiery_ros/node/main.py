@@ -9,7 +9,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
-from fiery_ros.errors import FieryError
+from fiery_ros.errors import FieryError, first_line
 from fiery_ros.interrupts import STOP_SIGNALS
 from fiery_ros.settings import NODE_NAME
 
@@ -19,9 +19,8 @@ def main() -> int:
         signal.signal(number, _interrupt_once)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fiery_ros").setLevel(logging.INFO)
-    # rclpy's own handlers would take the context away from under a prediction.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
+        _init_ros()
         _run()
     except FieryError as error:
         get_logger(NODE_NAME).error(str(error))
@@ -29,8 +28,15 @@ def main() -> int:
     except KeyboardInterrupt:
         pass
     finally:
-        rclpy.shutdown()
+        rclpy.try_shutdown()
     return 0
+
+
+def _init_ros() -> None:
+    try:  # rclpy's own handlers would take the context away from under a prediction.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise FieryError(f"ROS 2 did not start ({first_line(error)}): check --ros-args.") from error
 
 
 def _run() -> None:

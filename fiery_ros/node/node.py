@@ -30,7 +30,7 @@ QUEUE_OUTPUTS = 5
 
 class FieryNode(Node):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__(NODE_NAME, automatically_declare_parameters_from_overrides=True)
+        super().__init__(NODE_NAME)
         self._settings = declare_settings(self)
         self._health = Health(monotonic)
         self._intake = Intake(self._settings, ros_toolkit(), self._health)

@@ -11,11 +11,9 @@ from fiery_ros.settings import RULES, Settings
 
 
 def declare_settings(node: Node) -> Settings:
-    """`node` must have declared its overrides automatically.
-
-    So they reach `Settings` as they were typed, which takes `1` for `1.0` and names a misspelt key.
-    """
-    given = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
+    # rclpy's public way to the overrides is to declare them all, which fails on an empty list.
+    # As typed, they let `Settings` take `1` for `1.0` and name a misspelt key.
+    given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
     settings = Settings.from_parameters(given)
     for name, rule in RULES.items():
         descriptor = ParameterDescriptor(description=rule.description, read_only=True)
@@ -24,8 +22,6 @@ def declare_settings(node: Node) -> Settings:
         if rule.limits:
             low, high = rule.limits
             descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
-        if node.has_parameter(name):
-            node.undeclare_parameter(name)
         # In three steps, because rclpy would take an empty default for a list of bytes.
         value = getattr(settings, name)
         kind = Parameter.Type.from_parameter_value([""] if value == () else value)

@@ -27,6 +27,7 @@ class Subscriptions:
     ) -> None:
         self._node, self._settings, self._intake, self._take = node, settings, intake, take
         self._types: dict[str, str] = {}
+        self._description = ""
         self._open: dict[str, Subscription] = {}
         for topic, qos in _TF_QOS.items():
             self._subscribe(topic, topics.TF_MESSAGE, qos)
@@ -35,16 +36,18 @@ class Subscriptions:
         """A topic once seen stays known, so that a camera whose driver has died is missed."""
         node = self._node
         for topic, kinds in node.get_topic_names_and_types():
-            if topic not in self._types and kinds[0] in _DEPTHS and node.count_publishers(topic):
+            if topic not in self._types and node.count_publishers(topic):
                 self._types[topic] = kinds[0]
 
         rig = topics.find_rig(self._types, self._settings)
         if rig != self._intake.rig:
             self._intake.use(rig)
-            cameras = ", ".join(camera.image for camera in rig.cameras) or "none"
-            node.get_logger().info(f"Cameras: {cameras}. Odometry: {rig.odometry or 'none'}.")
+        description = _describe(rig)
+        if description != self._description and (rig.cameras or rig.unused):
+            self._description = description
+            node.get_logger().info(description)
 
-        wanted = [topic for topic in self._intake.topics if topic in self._types]
+        wanted = [topic for topic in self._intake.topics if self._types.get(topic) in _DEPTHS]
         for topic in self._open.keys() - wanted:
             node.destroy_subscription(self._open.pop(topic))
         for topic in wanted:
@@ -76,3 +79,9 @@ class Subscriptions:
     def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> Subscription:
         callback = partial(self._take, topic)
         return self._node.create_subscription(message_class(kind), topic, callback, qos)
+
+
+def _describe(rig: topics.Rig) -> str:
+    cameras = ", ".join(camera.image for camera in rig.cameras)
+    unused = f" Not used: {', '.join(rig.unused)}." if rig.unused else ""
+    return f"Cameras: {cameras or 'none'}. Odometry: {rig.odometry or 'none'}.{unused}"

@@ -10,6 +10,7 @@ from fiery_ros.prediction.result import Prediction
 # Above the 0.6 s that may lie between nuScenes' keyframes.
 SILENCE_S = 0.75
 DROP_SHOWN_S = 2.0
+DROPS_FOR_ERROR = 3
 
 
 class Level(IntEnum):
@@ -52,6 +53,7 @@ class Health:
         self.compute_s: float | None = None
         self.latency_s: float | None = None
         self._has_history = False
+        self._drops_since_prediction = 0
         self._matched_s = self._posed_s = self._dropped_s = float("-inf")
         self._wait = ""
 
@@ -82,10 +84,12 @@ class Health:
 
     def dropped(self, cause: str) -> None:
         self.frames["dropped"] += 1
+        self._drops_since_prediction += 1
         self.last_drop, self._dropped_s = cause, self._clock_s()
 
     def predicted(self, prediction: Prediction, latency_s: float | None = None) -> None:
         self.frames["predicted"] += 1
+        self._drops_since_prediction = 0
         self.compute_s, self.latency_s = prediction.compute_s, latency_s
 
     def report(self, skew_problem: Callable[[], str] = str) -> list[Status]:
@@ -133,7 +137,8 @@ class Health:
         if not self.engine:
             return Level.WARN, "Waiting for the engine."
         if self._since(self._dropped_s) <= DROP_SHOWN_S:
-            return Level.WARN, f"Dropped a frame. {self.last_drop}"
+            lasting = self._drops_since_prediction >= DROPS_FOR_ERROR
+            return Level.ERROR if lasting else Level.WARN, f"Dropped a frame. {self.last_drop}"
         if not self._has_history:
             return Level.WARN, "The history is not full: it needs frames one model step apart."
         return Level.OK, "Predicting."

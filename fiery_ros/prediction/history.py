@@ -42,7 +42,7 @@ class Entry:
 
     stamp_ns: int
     odom_frame: str
-    base_frame: str
+    pose_names: tuple[str, ...]  # Poses compare only if these are the same.
     odom_from_base: Pose
     content: Frame | Views | Lifted | None
 
@@ -102,7 +102,7 @@ def _continues(last: Entry, entry: Entry) -> bool:
     motion = next_from_this(last, entry)
     return bool(
         elapsed_s > 0
-        and (entry.odom_frame, entry.base_frame) == (last.odom_frame, last.base_frame)
+        and entry.pose_names == last.pose_names
         and np.linalg.norm(motion[:3]) <= MAX_SPEED_MPS * elapsed_s + POSITION_NOISE_M
         and np.linalg.norm(motion[3:]) <= MAX_TURN_RATE_RADPS * elapsed_s + ANGLE_NOISE_RAD
     )

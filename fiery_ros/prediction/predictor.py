@@ -30,6 +30,8 @@ class Predictor:
     """
 
     def __init__(self, settings: Settings | None = None, *, engine: Engine | None = None) -> None:
+        if not isinstance(settings, Settings | None):
+            raise TypeError(f"Predictor takes Settings, as in Settings(checkpoint={settings!r}).")
         self.engine = engine or load_engine(settings or Settings())
         self.config = self.engine.config
         self._history = History(self.config.frames, self.config.step_s)
@@ -87,8 +89,9 @@ class Predictor:
         )
 
     def _remember(self, frame: Frame, content: Frame | Views) -> Window | None:
+        names = frame.odom_frame, frame.base_frame, frame.pose_source
         return self._history.add(
-            Entry(frame.stamp_ns, frame.odom_frame, frame.base_frame, frame.odom_from_base, content)
+            Entry(frame.stamp_ns, frame.odom_frame, names, frame.odom_from_base, content)
         )
 
     def _lift(self, entry: Entry) -> Lifted:

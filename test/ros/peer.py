@@ -31,7 +31,7 @@ def pause(node, until_s):
     spin(node, lambda: time.monotonic() >= until_s)
 
 
-def play(node, path, best_effort):
+def play(node, path, best_effort, strangers):
     with Reader(path) as reader:
         publishers = {}
         for connection in reader.connections:
@@ -46,6 +46,9 @@ def play(node, path, best_effort):
         started_s = time.monotonic()
         for connection, logged_ns, data in reader.messages():
             pause(node, started_s + (logged_ns - reader.start_time) / 1e9)
+            while strangers and logged_ns - reader.start_time > 1.4e9:
+                topic, kind = strangers.pop().split(":")
+                node.create_publisher(message_class(kind), topic, 1)
             publishers[connection.topic].publish(bytes(data))
 
 
@@ -54,6 +57,7 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--play", type=Path)
     parser.add_argument("--best-effort", action="store_true")
+    parser.add_argument("--strangers", nargs="*", help="TOPIC:TYPE to advertise during the play.")
     parser.add_argument("--until-ns", type=int, help="Wait for the prediction of this stamp.")
     parser.add_argument("--times", type=int, default=1, help="How often that prediction comes.")
     arguments = parser.parse_args()
@@ -72,7 +76,7 @@ def main():
             callback = partial(record, topic, kind)
             node.create_subscription(message_class(kind), topic, callback, 100, raw=True)
         if arguments.play:
-            play(node, arguments.play, arguments.best_effort)
+            play(node, arguments.play, arguments.best_effort, arguments.strangers)
         if arguments.until_ns:
             spin(node, lambda: all(arrived[topic] >= arguments.times for topic in OUTPUTS))
         pause(node, time.monotonic() + 1.5)  # For anything that should not come, and diagnostics.

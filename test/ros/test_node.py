@@ -1,8 +1,9 @@
 """The installed node in a process of its own, over real DDS."""
 
+import json
 import signal
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -131,6 +132,25 @@ def test_a_bad_parameter_ends_the_node_with_one_line(node, parameter, words):
     assert failed.wait() == 1
     (line,) = failed.log.splitlines()
     assert words in line
+
+
+def test_a_dump_of_the_parameters_starts_the_node(start, workspace, tiny_path, tmp_path):
+    dump = {"/fiery": {"ros__parameters": asdict(Settings(tiny_path)) | {"use_sim_time": False}}}
+    (tmp_path / "dump.yaml").write_text(json.dumps(dump))
+
+    start(workspace["FIERY_NODE"], "--ros-args", "--params-file", "dump.yaml").wait_for(READY)
+
+
+def test_strangers_on_the_graph_do_not_stop_predictions(drive_into_planted):
+    stamps_ns = drive.stamps(10)
+    records = variants.odometry_only(drive.records(stamps_ns[:3])) + drive.records(stamps_ns[3:])
+    records = [replace(r, topic=r.topic.replace("/odom", "/wheel/odom")) for r in records]
+    strangers = "/gps/odom:nav_msgs/Odometry", "/detector/image_raw:sensor_msgs/Image"
+
+    messages = drive_into_planted(records, "--until-ns", stamps_ns.max(), "--strangers", *strangers)
+
+    predicted_ns = [*map(stamp_ns_of, messages["/fiery/swept"])]
+    assert (predicted_ns[0], predicted_ns[-1]) == (stamps_ns[2].max(), stamps_ns.max())
 
 
 @pytest.mark.parametrize("check", ["parameters", "encodings"])

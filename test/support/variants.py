@@ -35,9 +35,18 @@ def odometry_only(records):
     return [record for record in records if record.topic != "/tf"]
 
 
-def odometry_that_tf_contradicts(records):
-    wrong = [drive.tf("/tf", r.logged_ns, ("map", "base_link", np.eye(4))) for r in records[:9]]
-    return wrong + odometry_only(records)
+def a_raw_sensor_as_the_only_odometry(records):
+    raw = drive.odometry(drive.START_NS, np.eye(4), "earth", "antenna", "/gps/odom")
+    return [raw, *tf_only(records)]
+
+
+def odometry_and_a_tf_that_only_pitches(records):
+    links = [drive.tf("/tf", r.logged_ns, ("footprint", "base_link", np.eye(4))) for r in records]
+    return sorted(links + odometry_only(records), key=lambda record: record.logged_ns)
+
+
+def compressed_in_the_place_of_the_name(records):
+    return [replace(r, topic=r.topic.replace("image_raw/", "")) for r in records]
 
 
 def odometry_of_another_frame(records):
@@ -94,7 +103,9 @@ SAME = [
     tidy,
     tf_only,
     odometry_only,
-    odometry_that_tf_contradicts,
+    a_raw_sensor_as_the_only_odometry,
+    odometry_and_a_tf_that_only_pitches,
+    compressed_in_the_place_of_the_name,
     odometry_of_another_frame,
     other_names_and_moving_mounts,
     camera_frames_with_x_forward,
