@@ -10,8 +10,8 @@ setup: .venv/installed
 
 .venv/installed: requirements/dev.txt setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --requirement requirements/dev.txt
-	$(BIN)/pip install --no-deps --editable .
+	$(BIN)/pip install --quiet --requirement requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
 	@# The ROS 2 wheels name an include folder of the machine that built them.
 	find .venv/share -name '*rosidl_generator_pyExport.cmake' \
 		-exec sed -i -E 's|/opt/python/[^";]*;?||g' {} +

@@ -55,6 +55,18 @@ def test_a_lost_image_costs_its_frame_and_mixes_none(read, rate_hz, stagger, cam
     assert sum(camera.unmatched for camera in health.cameras.values()) == 5
 
 
+def test_an_image_that_comes_after_a_newer_frame_is_not_used(read):
+    stamps_ns = drive.stamps(4, rate_hz=10)
+    records = drive.records(stamps_ns)
+    for record in records:
+        if (record.topic, record.logged_ns) == ("/cam_0/image_raw", stamps_ns[1, 0]):
+            record.logged_ns = int(stamps_ns[3, 0]) - 1
+
+    frames, _ = read(sorted(records, key=lambda record: record.logged_ns))
+
+    assert stamps_of(frames) == stamps_ns[[0, 2, 3]].tolist()
+
+
 def test_frames_go_on_after_time_goes_back(read):
     stamps_ns = drive.stamps(30, rate_hz=2)
     once = drive.records(stamps_ns)

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -14,13 +15,18 @@ from support import drive, planted
 from support.outputs import NUSCENES, needs_nuscenes
 
 
+def prepared(frame):
+    with ThreadPoolExecutor(2) as decoders:
+        return prepare(frame, ModelConfig(), decoders)
+
+
 @needs_nuscenes
 def test_real_frames_are_prepared_as_by_the_authors():
     expected = np.load(NUSCENES / "scene-0103_expected.npz")
     names = "front_left", "front", "front_right", "back_left", "back", "back_right"
     settings = Settings(cameras=[f"cam_{name}/image_rect/compressed" for name in names])
     with open_bag(NUSCENES / "scene-0103_bag") as bag:
-        frames = [prepare(frame, ModelConfig()) for frame in Recording(bag, settings).frames()]
+        frames = [prepared(frame) for frame in Recording(bag, settings).frames()]
 
     images = cases.probe(np.stack([views.rgb.numpy() for views in frames])).astype(int)
     assert np.abs(images - expected["images"]).max() <= 1
@@ -52,7 +58,7 @@ def test_a_spot_lands_where_the_prepared_intrinsics_say(calibration):
     cv2.circle(image, pixel.round().astype(int), 8, (255, 0, 0), -1)
     exposure = Exposure(drive.camera("", 0, calibration), 0, np.eye(4), image)
 
-    views = prepare(Frame([exposure]), ModelConfig())
+    views = prepared(Frame([exposure]))
 
     assert views.rgb.shape == (1, 3, 224, 480)
     spot = np.argwhere(views.rgb[0, 0].numpy() > 127).mean(0)[::-1]

@@ -17,6 +17,8 @@ _PERIOD_SHARE = 0.9
 
 
 class Synchroniser(Protocol):
+    queues: list[dict[int, Message]]  # Per camera, the images that wait, by stamp
+
     def add(self, camera: int, image: Message, max_skew_ns: int) -> Sequence[Message] | None:
         """One image of each camera, if `image` completes a set that spans under `max_skew_ns`."""
 
@@ -45,12 +47,12 @@ class Matcher:
             return None
 
         images = self._synchroniser.add(camera, image, self._allowed_skew_ns)
-        if images is None:
-            return None
-        matched_ns = [*map(stamp_ns_of, images)]
-        if any(now <= before for now, before in zip(matched_ns, self._matched_ns, strict=True)):
-            return None  # Leftovers, completed after a newer set.
-        self._matched_ns = matched_ns
+        if images:
+            self._matched_ns = [*map(stamp_ns_of, images)]
+            # Older images would hold their memory, and could still complete a stale set.
+            for queue, matched_ns in zip(self._synchroniser.queues, self._matched_ns, strict=True):
+                for stale_ns in [queued_ns for queued_ns in queue if queued_ns < matched_ns]:
+                    del queue[stale_ns]
         return images
 
     def skew_problem(self) -> str:

@@ -71,6 +71,7 @@ class _Synchroniser:
     def __init__(self, cameras: int) -> None:
         self._inputs = [SimpleFilter() for _ in range(cameras)]
         self._synchroniser = ApproximateTimeSynchronizer(self._inputs, QUEUE_IMAGES, slop=0.0)
+        self.queues: list[dict[int, Message]] = self._synchroniser.queues
         # The callback runs under a lock that an exception would leave held, so it only collects.
         self._matches: list[Sequence[Message]] = []
         self._synchroniser.registerCallback(lambda *images: self._matches.append(images))

@@ -1,6 +1,8 @@
 """The streaming predictor: prepare, lift, remember, fuse, forecast, group."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -35,17 +37,20 @@ class Predictor:
         self.engine = engine or load_engine(settings or Settings())
         self.config = self.engine.config
         self._history = History(self.config.frames, self.config.step_s)
+        # Lasting threads: new ones would each leave freed images in another malloc arena.
+        decoders = ThreadPoolExecutor(torch.get_num_threads(), "decode")
+        self._prepare = partial(prepare, config=self.config, decoders=decoders)
 
     def predict(self, frame: Frame) -> Prediction | None:
         """The prediction for `frame`, or None while the history lacks the frames before it."""
-        window = self._remember(frame, prepare(frame, self.config))
+        window = self._remember(frame, self._prepare(frame))
         return self.forecast(window) if window else None
 
     def add(self, frame: Frame) -> Window | None:
         """Remember `frame` without running the network, and return its window if that is full."""
         # The caller may reuse its arrays, and shrinking them now is cheaper than copying them.
         deferred = all(callable(exposure.image) for exposure in frame.exposures)
-        return self._remember(frame, frame if deferred else prepare(frame, self.config))
+        return self._remember(frame, frame if deferred else self._prepare(frame))
 
     def reset(self) -> None:
         """Forget all frames. Time going back, or a pose that jumps, does the same."""
@@ -101,7 +106,7 @@ class Predictor:
         if content is None:
             raise FrameError("An earlier frame of this window was unusable: later ones avoid it.")
         try:
-            views = prepare(content, self.config) if isinstance(content, Frame) else content
+            views = self._prepare(content) if isinstance(content, Frame) else content
             calibration = map(torch.from_numpy, (views.intrinsics, views.ego_from_camera))
             bev = self.engine.lift(views.rgb, *calibration)
             if not bev.sum().isfinite():

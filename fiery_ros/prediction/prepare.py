@@ -1,6 +1,6 @@
 """Turns a frame into what the encoder and the splat take."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -26,14 +26,13 @@ class Views:
     ego_from_camera: NDArray[np.float64]  # [N, 4, 4]
 
 
-def prepare(frame: Frame, config: ModelConfig) -> Views:
+def prepare(frame: Frame, config: ModelConfig, decoders: Executor) -> Views:
+    """OpenCV decodes an image on one core and lets go of the GIL, so `decoders` share that work."""
     exposures = frame.exposures
     rgb = torch.empty(len(exposures), *config.image_hw, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
     intrinsics = np.empty((len(exposures), 3, 3))
-    # OpenCV decodes on one core, and lets go of the GIL.
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for index, image in enumerate(pool.map(_pinhole_image, exposures)):
-            rgb[index], intrinsics[index] = _fit(image, exposures[index].camera.calibration, config)
+    for index, image in enumerate(decoders.map(_pinhole_image, exposures)):
+        rgb[index], intrinsics[index] = _fit(image, exposures[index].camera.calibration, config)
 
     # Each camera's own ego pose makes up for the motion between the exposures.
     ego_from_odom = invert(level(frame.odom_from_base))

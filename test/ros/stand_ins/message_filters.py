@@ -13,6 +13,7 @@ class SimpleFilter:
 class ApproximateTimeSynchronizer(SimpleFilter):
     def __init__(self, filters, queue_size, slop):
         self._synchroniser = StampSynchroniser(len(filters))
+        self.queues = self._synchroniser.queues
         for index, source in enumerate(filters):
             source.registerCallback(partial(self._add, index))
 
