@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_path
+from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     ExecuteProcess,
@@ -21,7 +22,6 @@ from fiery_ros.errors import FieryError
 from fiery_ros.node import READY
 from fiery_ros.parameter_file import read_parameters
 from fiery_ros.settings import NODE_NAME, RULES, Settings
-from launch import Action, LaunchContext, LaunchDescription
 
 CONFIG = get_package_share_path("fiery_ros") / "config"
 # Time for the node to find the player's topics before the first message.

@@ -22,6 +22,11 @@ class Odometry:
     parent: str
     child: str
 
+    @property
+    def buffer_frame(self) -> str:
+        """Under the ego's name, odometry would mix with tf's estimate, or give it two parents."""
+        return f"pose on {self.topic}"
+
 
 @dataclass(frozen=True)
 class EgoSource:
@@ -32,6 +37,11 @@ class EgoSource:
     @property
     def name(self) -> str:
         return self.odometry.topic if self.odometry else "tf"
+
+    @property
+    def posed_frame(self) -> str:
+        """The frame whose pose in `odom` the buffer holds."""
+        return self.odometry.buffer_frame if self.odometry else self.base
 
 
 def chain_to_root(frame: str, links: Mapping[str, Link]) -> list[str]:

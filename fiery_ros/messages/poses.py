@@ -24,6 +24,7 @@ TF_CACHE_S = 10
 # Across this, a hard turn or brake puts an interpolated pose about one cell off.
 MAX_POSE_GAP_S = 1.2
 
+_GAPS_KEPT = 10  # More than fit into the buffer.
 _STANDSTILL_MPS = 0.5
 _BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 
@@ -43,7 +44,7 @@ class _Timeline:
     """When a moving link was heard. The buffer would interpolate across any gap."""
 
     newest_ns: int
-    gaps_ns: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=TF_CACHE_S))
+    gaps_ns: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=_GAPS_KEPT))
 
 
 class Poses:
@@ -65,7 +66,7 @@ class Poses:
 
     def add_odometry(self, topic: str, message: Message) -> None:
         frames = map(frame_name, (message.header.frame_id, message.child_frame_id))
-        self._odometry[topic] = Odometry(topic, *frames)
+        odometry = self._odometry[topic] = Odometry(topic, *frames)
         pose, new = message.pose.pose, self._new
         moves = math.hypot(*xyz_of(message.twist.twist.linear)) > _STANDSTILL_MPS
         was_at_origin, self._at_origin = self._at_origin, not any(xyz_of(pose.position))
@@ -75,7 +76,7 @@ class Poses:
         stamped = new(
             "geometry_msgs/TransformStamped",
             header=message.header,
-            child_frame_id=_frame_of(topic),
+            child_frame_id=odometry.buffer_frame,
             transform=new(
                 "geometry_msgs/Transform", translation=translation, rotation=pose.orientation
             ),
@@ -90,16 +91,15 @@ class Poses:
                 f"No ego poses: {source.name} has a velocity, but its position stays zero. "
                 "Provide odometry with poses, or an odom frame on /tf."
             )
-        ego = _frame_of(source.name) if source.odometry else source.base
-        self._ego_links = moving_frames(ego, source.odom, self._links)
+        self._ego_links = moving_frames(source.posed_frame, source.odom, self._links)
         return source
 
     def odom_from_base(self, source: EgoSource, stamp_ns: int) -> Pose:
-        ego, ego_from_base = source.base, np.eye(4)
+        posed_from_base = np.eye(4)
         if source.odometry:
-            ego, child = _frame_of(source.name), source.odometry.child or source.base
+            child = source.odometry.child or source.base
             try:
-                ego_from_base = self._buffer.lookup(child, source.base, stamp_ns)
+                posed_from_base = self._buffer.lookup(child, source.base, stamp_ns)
             except LookupError as error:
                 raise FrameError(
                     f"No ego poses: tf does not join {source.base} to {child}, the child frame of "
@@ -107,7 +107,7 @@ class Poses:
                 ) from error
         try:
             self._refuse_gap(stamp_ns)
-            return self._buffer.lookup(source.odom, ego, stamp_ns) @ ego_from_base
+            return self._buffer.lookup(source.odom, source.posed_frame, stamp_ns) @ posed_from_base
         except LookupError as error:
             raise FrameError(
                 f"No pose of {source.base} in {source.odom} at the images' stamps ({error}): "
@@ -150,8 +150,3 @@ class Poses:
             for start_ns, end_ns in timeline.gaps_ns:
                 if start_ns < stamp_ns < end_ns:
                     raise LookupError(f"there is none for {(end_ns - start_ns) / NS_PER_S:.1f} s")
-
-
-def _frame_of(odometry_topic: str) -> str:
-    """Under the ego's name, odometry would mix with tf's estimate, or give the ego two parents."""
-    return f"pose on {odometry_topic}"

@@ -39,5 +39,10 @@ class Bottleneck(nn.Module):
         return x + residual
 
 
+def spread(values: Tensor, like: Tensor) -> Tensor:
+    """`[B, C, 1, 1]` as a constant map of `like`'s size."""
+    return values.expand(-1, -1, *like.shape[2:])
+
+
 def upsample(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2.0, mode="bilinear")

@@ -45,16 +45,14 @@ class Network(nn.Module):
             self.future = Distribution(config.state_channels + labels, config)
         self.forecast = Forecaster(config)
 
-    def example_inputs(self, stage: str, batch: int = 1) -> tuple[Tensor, ...]:
-        """Zeros in the shapes that `stage` takes. The encoder's batch counts images."""
+    def example_inputs(self, stage: str) -> tuple[Tensor, ...]:
+        """Zeros in the shapes that `stage` takes, for a batch of one."""
         config = self.config
         if stage == "encode":
-            return (torch.zeros(batch, 3, *config.image_hw, dtype=torch.uint8),)
+            return (torch.zeros(1, 3, *config.image_hw, dtype=torch.uint8),)
         if stage == "fuse":
-            shape = batch, config.context_channels, *config.grid.shape
-            motion = torch.zeros(batch, config.frames - 1, MOTION_CHANNELS)
+            shape = 1, config.context_channels, *config.grid.shape
+            motion = torch.zeros(1, config.frames - 1, MOTION_CHANNELS)
             return motion, *(torch.zeros(shape) for _ in range(config.frames))
-        state = torch.zeros(batch, config.state_channels, *config.grid.shape)
-        return (
-            (state,) if stage == "present" else (state, torch.zeros(batch, config.latent_channels))
-        )
+        state = torch.zeros(1, config.state_channels, *config.grid.shape)
+        return (state,) if stage == "present" else (state, torch.zeros(1, config.latent_channels))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.model.layers import Bottleneck, ConvNorm
+from fiery_ros.model.layers import Bottleneck, ConvNorm, spread
 
 
 class GruBlock(nn.Module):
@@ -39,10 +39,10 @@ class Rollout(nn.Module):
     def forward(self, state: Tensor, latent: Tensor) -> list[Tensor]:
         """State `[B, C, X, Y]` and latent `[B, L]` to one state per future step."""
         hidden = [state] * len(self.blocks)
-        spread = latent[..., None, None].expand(-1, -1, *state.shape[2:])
+        latent_map = spread(latent[..., None, None], state)
         futures = []
         for _ in range(self.steps):
-            x = spread
+            x = latent_map
             for index, block in enumerate(self.blocks):
                 x, hidden[index] = block(x, hidden[index])
             futures.append(x)

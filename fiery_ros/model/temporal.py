@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fiery_ros.model.config import MOTION_CHANNELS, ModelConfig
-from fiery_ros.model.layers import ConvNorm
+from fiery_ros.model.layers import ConvNorm, spread
 
 
 class TemporalBlock(nn.Module):
@@ -44,7 +44,7 @@ class TemporalBlock(nn.Module):
             ]
             if self.pooled is not None:
                 before, now = next(means)
-                paths.append(_spread(self.pooled((before + now) / 2), frame))
+                paths.append(spread(self.pooled((before + now) / 2), frame))
             fused.append(self.shortcut(frame) + self.merge(torch.cat(paths, 1)))
         return fused
 
@@ -66,12 +66,8 @@ class TemporalModel(nn.Module):
             # Each frame gets the motion that led to it; the oldest gets none.
             motions = F.pad(next_from_this, (0, 0, 1, 0))[..., None, None].unbind(1)
             frames = [
-                torch.cat([frame, _spread(motion, frame)], 1)
+                torch.cat([frame, spread(motion, frame)], 1)
                 for frame, motion in zip(frames, motions, strict=True)
             ]
         state: Tensor = self.blocks(frames)[0]
         return state
-
-
-def _spread(values: Tensor, like: Tensor) -> Tensor:
-    return values.expand(-1, -1, *like.shape[2:])

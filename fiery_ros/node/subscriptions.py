@@ -58,18 +58,12 @@ class Subscriptions:
         if not offers:
             return
         kind = self._types[topic]
+        qos = QoSProfile(depth=_DEPTHS[kind])
         # Best effort loses most raw images, but is all that connects to a best-effort publisher.
-        reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
-        latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-        policies = {
-            "reliability": ReliabilityPolicy.RELIABLE
-            if reliable
-            else ReliabilityPolicy.BEST_EFFORT,
-            "durability": DurabilityPolicy.TRANSIENT_LOCAL
-            if latched
-            else DurabilityPolicy.VOLATILE,
-        }
-        qos = QoSProfile(depth=_DEPTHS[kind], **policies)
+        if not all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers):
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         if topic in self._open:
             if self._open[topic].qos_profile == qos:
                 return

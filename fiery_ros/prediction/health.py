@@ -12,6 +12,8 @@ SILENCE_S = 0.75
 DROP_SHOWN_S = 2.0
 DROPS_FOR_ERROR = 3
 
+_NEVER_S = float("-inf")
+
 
 class Level(IntEnum):
     """Numbered as in DiagnosticStatus."""
@@ -33,7 +35,7 @@ class Status:
 class CameraHealth:
     images: int = 0
     matched: int = 0
-    heard_s: float | None = None
+    heard_s: float = _NEVER_S
 
     @property
     def unmatched(self) -> int:
@@ -54,7 +56,7 @@ class Health:
         self.latency_s: float | None = None
         self._has_history = False
         self._drops_since_prediction = 0
-        self._matched_s = self._posed_s = self._dropped_s = float("-inf")
+        self._matched_s = self._posed_s = self._dropped_s = _NEVER_S
         self._wait = ""
 
     def watch(self, cameras: Sequence[str]) -> None:
@@ -110,7 +112,7 @@ class Health:
     def _camera(self, topic: str, camera: CameraHealth) -> Status:
         name = f"camera {topic}"
         values: dict[str, object] = {"images": camera.images, "unmatched": camera.unmatched}
-        if camera.heard_s is None or self._since(camera.heard_s) > SILENCE_S:
+        if self._since(camera.heard_s) > SILENCE_S:
             message = (
                 f"{topic} is silent: start its driver, or leave it out of the setting cameras."
             )

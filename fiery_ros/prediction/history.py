@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,13 +37,20 @@ class Lifted:
         return cells.permute(0, 3, 1, 2)
 
 
+class PoseNames(NamedTuple):
+    """Two poses compare only if these are the same."""
+
+    odom_frame: str
+    base_frame: str
+    source: str
+
+
 @dataclass(eq=False)
 class Entry:
     """A frame in the history. Its content advances only when needed; None once it has failed."""
 
     stamp_ns: int
-    odom_frame: str
-    pose_names: tuple[str, ...]  # Poses compare only if these are the same.
+    pose_names: PoseNames
     odom_from_base: Pose
     content: Frame | Views | Lifted | None
 

@@ -14,7 +14,7 @@ from fiery_ros.errors import FrameError
 from fiery_ros.geometry import level
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.grouping import group
-from fiery_ros.prediction.history import Entry, History, Lifted, Window, next_from_this
+from fiery_ros.prediction.history import Entry, History, Lifted, PoseNames, Window, next_from_this
 from fiery_ros.prediction.prepare import Views, prepare
 from fiery_ros.prediction.result import UNKNOWN, Prediction
 from fiery_ros.prediction.vehicles import measure_vehicles
@@ -82,7 +82,7 @@ class Predictor:
         odom_from_ego = level(present.odom_from_base)
         return Prediction(
             stamp_ns=present.stamp_ns,
-            odom_frame=present.odom_frame,
+            odom_frame=present.pose_names.odom_frame,
             odom_from_ego=odom_from_ego,
             grid=config.grid,
             step_s=config.step_s,
@@ -94,10 +94,8 @@ class Predictor:
         )
 
     def _remember(self, frame: Frame, content: Frame | Views) -> Window | None:
-        names = frame.odom_frame, frame.base_frame, frame.pose_source
-        return self._history.add(
-            Entry(frame.stamp_ns, frame.odom_frame, names, frame.odom_from_base, content)
-        )
+        names = PoseNames(frame.odom_frame, frame.base_frame, frame.pose_source)
+        return self._history.add(Entry(frame.stamp_ns, names, frame.odom_from_base, content))
 
     def _lift(self, entry: Entry) -> Lifted:
         content = entry.content
