@@ -1,4 +1,4 @@
-"""The user's cache folder, and writes into it that no reader sees half done."""
+"""The user's cache folder, and writes that no reader sees half done."""
 
 import os
 import tempfile
@@ -11,6 +11,14 @@ from fiery_ros.errors import FieryError
 
 def cache_folder(kind: str) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fiery_ros" / kind
+
+
+def check_destination(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FieryError(f"{folder} exists and is not an empty folder: give --out a new one.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise FieryError(f"{nearest} is no folder that can be written to: give --out another.")
 
 
 @contextmanager
@@ -35,3 +43,16 @@ def staging_folder(destination: Path) -> Iterator[Path]:
         tempfile.TemporaryDirectory("", prefix, destination.parent) as folder,
     ):
         yield Path(folder)
+
+
+@contextmanager
+def replacing(destination: Path) -> Iterator[Path]:
+    """A file to write, which takes `destination`'s place only once it is whole and on the disk."""
+    partial = destination.with_name(f".partial-{os.getpid()}-{destination.name}")
+    try:
+        yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)

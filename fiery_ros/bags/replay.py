@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
-from fiery_ros.bags.writer import BagWriter, check_destination, create_bag
+from fiery_ros.bags.writer import BagWriter, create_bag
 from fiery_ros.camera import Frame
 from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.heap import release_freed_memory
@@ -24,6 +24,7 @@ from fiery_ros.prediction.health import Health
 from fiery_ros.prediction.predictor import Predictor
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.settings import NODE_NAME, Settings
+from fiery_ros.storage import check_destination
 
 SUMMARY_VERSION = 1
 

@@ -1,6 +1,5 @@
 """Writes messages into a folder, as a rosbag2 in MCAP."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +9,9 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from fiery_ros.bags.typestore import typestore
-from fiery_ros.errors import FieryError
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.messages.fields import Message
+from fiery_ros.storage import check_destination
 
 # The newest that Humble plays.
 _ROSBAG2_VERSION: Final = 8
@@ -28,14 +27,6 @@ class BagWriter:
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
         self._writer.write(self._connections[topic], logged_ns, store.serialize_cdr(message, kind))
-
-
-def check_destination(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise FieryError(f"{folder} exists and is not an empty folder: give --out a new one.")
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise FieryError(f"{nearest} is no folder that can be written to: give --out another.")
 
 
 @contextmanager

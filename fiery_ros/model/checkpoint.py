@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from fiery_ros.camera import Camera
 from fiery_ros.errors import FieryError, first_line
+from fiery_ros.model import native
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.download import OFFICIAL_FILES, fetch
 from fiery_ros.model.official_config import read_config
@@ -21,7 +23,12 @@ from fiery_ros.model.official_weights import translate
 if TYPE_CHECKING:
     from fiery_ros.model.network import Network
 
-_CURE = f"give a wayveai/fiery .ckpt file or one of {', '.join(OFFICIAL_FILES)}."
+DEMO = "demo"
+_DEMO_FILE = Path(__file__).with_name("demo.safetensors")
+_CURE = (
+    "give a .safetensors file from fiery train, a wayveai/fiery .ckpt file, "
+    f"or one of {', '.join(OFFICIAL_FILES)}."
+)
 _ZIP_MAGIC = b"PK\x03\x04"
 
 
@@ -35,6 +42,7 @@ class Checkpoint:
     sha256: str
     config: ModelConfig
     tensors: Mapping[str, Tensor]
+    rig: tuple[Camera, ...] | None = None  # That it was trained on. Official files do not say.
 
     def network(self) -> "Network":
         """The network in evaluation mode, with every tensor taken from the file."""
@@ -42,14 +50,17 @@ class Checkpoint:
         from fiery_ros.model.network import Network
 
         network = Network(self.config)
+        to_ours = translate if self.rig is None else native.checked
         try:
-            network.load_state_dict(translate(self.tensors, network.state_dict()))
+            network.load_state_dict(to_ours(self.tensors, network.state_dict()))
         except ValueError as error:
             raise _foreign(self.path, str(error)) from error
         return network.eval()
 
 
 def load_checkpoint(name_or_path: str) -> Checkpoint:
+    if name_or_path == DEMO:
+        return _read(_DEMO_FILE)
     if name_or_path in OFFICIAL_FILES:
         return _read(fetch(name_or_path, verify=_read))
     return _read(Path(os.path.expanduser(name_or_path)))  # noqa: PTH111  Path's own can raise.
@@ -60,7 +71,16 @@ def _read(path: Path) -> Checkpoint:
         content = path.read_bytes()
     except OSError as error:
         raise FieryError(f"Cannot read checkpoint {path} ({error.strerror}): {_CURE}") from error
+    sha256 = hashlib.sha256(content).hexdigest()
+    if not native.is_safetensors(content):
+        return Checkpoint(path, sha256, *_read_official(path, content))
+    try:
+        return Checkpoint(path, sha256, *native.read(content))
+    except ValueError as error:
+        raise _foreign(path, first_line(error)) from error
 
+
+def _read_official(path: Path, content: bytes) -> tuple[ModelConfig, dict[str, Tensor]]:
     allowed = (_InertCallback, "pytorch_lightning.callbacks.model_checkpoint.ModelCheckpoint")
     try:
         with torch.serialization.safe_globals([allowed]), warnings.catch_warnings():
@@ -88,7 +108,7 @@ def _read(path: Path) -> Checkpoint:
         raise _foreign(path, f"{error} is missing or not supported") from error
     except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
         raise _foreign(path, first_line(error)) from error
-    return Checkpoint(path, hashlib.sha256(content).hexdigest(), config, tensors)
+    return config, tensors
 
 
 def _foreign(path: Path, cause: str) -> FieryError:

@@ -25,12 +25,14 @@ class ModelConfig:
     step_s: float = 0.5
 
     backbone: str = "efficientnet_b4"
+    neck_channels: int = 128
     context_channels: int = 64
     temporal_channels: int = 64
     latent_channels: int = 32
     log_sigma_range: tuple[float, float] = (-5.0, 5.0)
     gru_blocks: int = 3
     bottlenecks_per_gru: int = 3
+    decoder_channels: tuple[int, int, int] = (64, 128, 256)
 
     uses_motion: bool = True
     pools_globally: bool = True
@@ -61,3 +63,25 @@ class ModelConfig:
             "forecast": True,
         }
         return [name for name, is_needed in needed.items() if is_needed]
+
+
+# What `fiery train --model` starts from. The `demo` weights are `compact`.
+MODELS = {
+    "full": ModelConfig(),
+    "compact": ModelConfig(
+        resized_hw=(225, 400),
+        image_hw=(96, 400),
+        top_crop_px=88,
+        grid=Grid(Axis(-26.0, 26.0, 0.5), Axis(-26.0, 26.0, 0.5)),
+        depth=Axis(1.0, 33.0, 0.5),
+        backbone="mobilenetv4_conv_small",
+        neck_channels=64,
+        context_channels=16,
+        temporal_channels=32,
+        latent_channels=8,
+        gru_blocks=1,
+        bottlenecks_per_gru=1,
+        decoder_channels=(48, 64, 96),
+        pools_globally=False,
+    ),
+}

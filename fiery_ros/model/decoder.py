@@ -28,14 +28,15 @@ class Decoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         channels = config.state_channels
-        self.stem = ConvNorm(channels, 64, 7, stride=2)
+        fine, middle, coarse = config.decoder_channels
+        self.stem = ConvNorm(channels, fine, 7, stride=2)
         self.down = nn.ModuleList(
             nn.Sequential(ResidualBlock(inputs, outputs), ResidualBlock(outputs, outputs))
-            for inputs, outputs in [(64, 64), (64, 128), (128, 256)]
+            for inputs, outputs in [(fine, fine), (fine, middle), (middle, coarse)]
         )
         self.up = nn.ModuleList(
             ConvNorm(inputs, outputs, linear=True)
-            for inputs, outputs in [(256, 128), (128, 64), (64, channels)]
+            for inputs, outputs in [(coarse, middle), (middle, fine), (fine, channels)]
         )
         self.heads = nn.ModuleDict(
             {

@@ -9,14 +9,12 @@ from torch import Tensor, nn
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.layers import ConvNorm, upsample
 
-NECK_CHANNELS = 128
-
 
 class Encoder(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, imagenet: bool = False) -> None:
         super().__init__()
         for name, rgb in [
             ("mean", timm.data.IMAGENET_DEFAULT_MEAN),
@@ -25,16 +23,16 @@ class Encoder(nn.Module):
             self.register_buffer(name, 255 * torch.tensor(rgb).view(3, 1, 1), persistent=False)
 
         # The weights expect symmetric padding, so not timm's `tf_` models, yet their epsilon.
-        backbone = timm.create_model(config.backbone, features_only=True, bn_eps=1e-3)
+        backbone = timm.create_model(config.backbone, imagenet, features_only=True, bn_eps=1e-3)
         stride_8, stride_16 = backbone.feature_info.info[2:4]
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1)
         self.blocks = nn.Sequential(*chain(*backbone.blocks[: stride_16["stage"]]))
         self.blocks_to_stride_8 = sum(map(len, backbone.blocks[: stride_8["stage"]]))
+        neck = config.neck_channels
         self.neck = nn.Sequential(
-            ConvNorm(stride_8["num_chs"] + stride_16["num_chs"], NECK_CHANNELS, 3),
-            ConvNorm(NECK_CHANNELS, NECK_CHANNELS, 3),
+            ConvNorm(stride_8["num_chs"] + stride_16["num_chs"], neck, 3), ConvNorm(neck, neck, 3)
         )
-        self.output = nn.Conv2d(NECK_CHANNELS, config.depth_bins + config.context_channels, 1)
+        self.output = nn.Conv2d(neck, config.depth_bins + config.context_channels, 1)
 
     def forward(self, rgb: Tensor) -> Tensor:
         """`[N, 3, H, W]`, from 0 to 255, to `[N, depth bins + context channels, H / 8, W / 8]`."""

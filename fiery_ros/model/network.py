@@ -35,12 +35,13 @@ class Network(nn.Module):
     """Holds the parts that `config` calls for, under the names in `config.parts`.
 
     `future` is for training alone: it sees the future labels beside the state.
+    `imagenet` downloads timm's weights for the backbone.
     """
 
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, imagenet: bool = False) -> None:
         super().__init__()
         self.config = config
-        self.encode = Encoder(config)
+        self.encode = Encoder(config, imagenet)
         if "temporal" in config.parts:
             self.temporal = TemporalModel(config)
         if "present" in config.parts:

@@ -24,10 +24,13 @@ class Lift(nn.Module):
 
     def forward(self, rgb: Tensor, intrinsics: Tensor, ego_from_camera: Tensor) -> Tensor:
         """One frame's images `[N, 3, H, W]`, `[N, 3, 3]` and `[N, 4, 4]` to `[1, C, X, Y]`."""
-        encoded = self.encode(rgb).permute(0, 2, 3, 1)[None]
+        return self.splat(self.encode(rgb)[None], intrinsics[None], ego_from_camera[None])
+
+    def splat(self, encoded: Tensor, intrinsics: Tensor, ego_from_camera: Tensor) -> Tensor:
+        """The encoder's output for a batch of frames, `[B, N, channels, h, w]`, to `[B, C, X, Y]`."""
+        encoded = encoded.permute(0, 1, 3, 4, 2)
         depth, context = encoded[..., : self.bins].softmax(-1), encoded[..., self.bins :]
-        bev = splat(depth, context, intrinsics[None], ego_from_camera[None], self.frustum)
-        return bev.permute(0, 3, 1, 2)
+        return splat(depth, context, intrinsics, ego_from_camera, self.frustum).permute(0, 3, 1, 2)
 
 
 class Fuse(nn.Module):

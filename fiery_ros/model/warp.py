@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from fiery_ros.geometry import Grid, motion_from_pose, pose_from_motion
+from fiery_ros.geometry import Grid, Pose, motion_from_pose, pose_from_motion
 
 
 def past_from_present(next_from_this: NDArray[np.floating], grid: Grid) -> NDArray[np.float32]:
@@ -24,22 +24,27 @@ def past_from_present(next_from_this: NDArray[np.floating], grid: Grid) -> NDArr
     chained, affines = np.eye(4), []
     for motion in reversed(next_from_this):
         chained = pose_from_motion(motion) @ chained
-        x_m, y_m, *_, yaw_rad = motion_from_pose(chained)
-        cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
-        affines.append([cos, -sin, y_m / grid.y.upper_m, sin, cos, -x_m / grid.x.upper_m])
+        affines.append(affine_of(chained, grid))
     return np.array(affines[::-1], np.float32)
+
+
+def affine_of(target_from_source: Pose, grid: Grid) -> list[float]:
+    x_m, y_m, *_, yaw_rad = motion_from_pose(target_from_source)
+    cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
+    return [cos, -sin, y_m / grid.y.upper_m, sin, cos, -x_m / grid.x.upper_m]
 
 
 def align(bevs: Sequence[Tensor], affines: Tensor) -> list[Tensor]:
     """Warp each of T frames `[B, C, X, Y]`, oldest first, once. `affines` is `[B, T - 1, 6]`."""
+    return [*(warp(bev, affines[:, frame]) for frame, bev in enumerate(bevs[:-1])), bevs[-1]]
+
+
+def warp(bev: Tensor, affine: Tensor, mode: str = "bilinear") -> Tensor:
     x, y = (
-        (torch.arange(cells, device=affines.device, dtype=torch.float32) + 0.5) * (2 / cells) - 1
-        for cells in bevs[0].shape[2:]
+        (torch.arange(cells, device=affine.device, dtype=torch.float32) + 0.5) * (2 / cells) - 1
+        for cells in bev.shape[2:]
     )
-    aligned = []
-    for frame, bev in enumerate(bevs[:-1]):
-        # Not `affine_grid`: a GPU may run its matrix product in TF32, a tenth of a cell off.
-        matrix = affines[:, frame].reshape(-1, 1, 1, 2, 3)
-        points = matrix[..., 0] * y[:, None] + matrix[..., 2] + matrix[..., 1] * x[:, None, None]
-        aligned.append(F.grid_sample(bev, points, align_corners=False))
-    return [*aligned, bevs[-1]]
+    # Not `affine_grid`: a GPU may run its matrix product in TF32, a tenth of a cell off.
+    matrix = affine.reshape(-1, 1, 1, 2, 3)
+    points = matrix[..., 0] * y[:, None] + matrix[..., 2] + matrix[..., 1] * x[:, None, None]
+    return F.grid_sample(bev, points, mode, align_corners=False)

@@ -69,20 +69,35 @@ def _fixed_point_maps(calibration: Calibration) -> tuple[cv2.typing.MatLike, cv2
     return undistortion_maps(calibration, cv2.CV_16SC2)
 
 
-def fit(pinhole: Tensor, calibration: Calibration, config: ModelConfig) -> Fitted:
-    """Resize and crop as in training. Other shapes keep their centre where training had it."""
-    rows, columns = config.image_hw
-    trained_rows, trained_columns = config.resized_hw
-    scale = max(max(trained_columns, columns) / calibration.width, rows / calibration.height)
-    height, width = round(calibration.height * scale), round(calibration.width * scale)
-    top = min(max(config.top_crop_px + (height - trained_rows) // 2, 0), height - rows)
-    left = (width - columns) // 2
+class Placement(NamedTuple):
+    """The size that an image is resized to, and the corner of the network's crop in that."""
 
+    height: int
+    width: int
+    top: int
+    left: int
+
+    @classmethod
+    def of(cls, calibration: Calibration, config: ModelConfig) -> "Placement":
+        """As in training. Other shapes keep their centre where training had it."""
+        rows, columns = config.image_hw
+        trained_rows, trained_columns = config.resized_hw
+        scale = max(max(trained_columns, columns) / calibration.width, rows / calibration.height)
+        height, width = round(calibration.height * scale), round(calibration.width * scale)
+        top = min(max(config.top_crop_px + (height - trained_rows) // 2, 0), height - rows)
+        return cls(height, width, top, (width - columns) // 2)
+
+    def intrinsics(self, calibration: Calibration) -> NDArray[np.float64]:
+        across, down = self.width / calibration.width, self.height / calibration.height
+        fitted_from_source = np.array([[across, 0, -self.left], [0, down, -self.top], [0, 0, 1]])
+        return np.asarray(fitted_from_source @ calibration.matrix)
+
+
+def fit(pinhole: Tensor, calibration: Calibration, config: ModelConfig) -> Fitted:
+    rows, columns = config.image_hw
+    height, width, top, left = placement = Placement.of(calibration, config)
     source = pinhole.permute(1, 2, 0)[None].permute(0, 3, 1, 2)  # Strides that say channels-last.
     resized = F.interpolate(source, (height, width), mode="bilinear", antialias=True)
-    fitted_from_source = np.array(
-        [[width / calibration.width, 0, -left], [0, height / calibration.height, -top], [0, 0, 1]]
-    )
     cropped = resized[0, :, top : top + rows, left : left + columns]
     rgb = cropped.round().byte() if cropped.is_floating_point() else cropped
-    return Fitted(rgb, fitted_from_source @ calibration.matrix)
+    return Fitted(rgb, placement.intrinsics(calibration))

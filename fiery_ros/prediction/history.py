@@ -104,7 +104,7 @@ class History:
         return min(near, key=lambda entry: abs(entry.stamp_ns - stamp_ns), default=None)
 
 
-def next_from_this(this: Entry, following: Entry) -> NDArray[np.float64]:
+def next_from_this(this: Entry | Frame, following: Entry | Frame) -> NDArray[np.float64]:
     return motion_from_pose(invert(following.odom_from_base) @ this.odom_from_base)
 
 

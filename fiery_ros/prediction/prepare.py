@@ -27,6 +27,15 @@ class Views:
     intrinsics: NDArray[np.float64]  # [N, 3, 3]
     ego_from_camera: NDArray[np.float64]  # [N, 4, 4]
 
+    @classmethod
+    def of(cls, frame: Frame, fitted: Iterable[Fitted]) -> "Views":
+        rgbs, intrinsics = zip(*fitted, strict=True)
+        rgb = torch.stack([image.permute(1, 2, 0) for image in rgbs]).permute(0, 3, 1, 2)
+        # Each camera's own ego pose makes up for the motion between the exposures.
+        ego_from_odom, exposures = invert(level(frame.odom_from_base)), frame.exposures
+        mounts = [ego_from_odom @ e.odom_from_base @ e.camera.base_from_camera for e in exposures]
+        return cls(rgb, np.stack(intrinsics), np.stack(mounts))
+
 
 class Preparer:
     """On the CPU, where an image is left alone until a forecast needs it."""
@@ -40,13 +49,7 @@ class Preparer:
         return image
 
     def prepare(self, frame: Frame) -> Views:
-        exposures = frame.exposures
-        rgbs, intrinsics = zip(*self._fitted(exposures), strict=True)
-        rgb = torch.stack([image.permute(1, 2, 0) for image in rgbs]).permute(0, 3, 1, 2)
-        # Each camera's own ego pose makes up for the motion between the exposures.
-        ego_from_odom = invert(level(frame.odom_from_base))
-        mounts = [ego_from_odom @ e.odom_from_base @ e.camera.base_from_camera for e in exposures]
-        return Views(rgb, np.stack(intrinsics), np.stack(mounts))
+        return Views.of(frame, self._fitted(frame.exposures))
 
     def _fitted(self, exposures: Iterable[Exposure]) -> Iterable[Fitted]:
         """OpenCV decodes on one core and lets go of the GIL. The resize uses every core itself."""

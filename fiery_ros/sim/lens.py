@@ -1,0 +1,51 @@
+"""Where a camera's pixels lie in a level panorama of bearings and slopes."""
+
+import cv2
+import numpy as np
+import torch
+
+from fiery_ros.camera import Camera
+from fiery_ros.errors import FieryError
+
+# A ray may rise or fall by 76 degrees. Nearer to the vertical, a panorama has no end.
+_STEEPEST_SLOPE = 4.0
+_COLUMNS_PER_PX = 1.25
+
+
+class Lens:
+    """Bearings are from the base's x axis. The panorama's rows run from the ground up."""
+
+    def __init__(self, camera: Camera, device: torch.device) -> None:
+        calibration, mount = camera.calibration, camera.base_from_camera
+        self.position_m = mount[:3, 3]
+        pixels = np.indices((calibration.height, calibration.width), np.float32)[::-1]
+        plane = cv2.undistortPoints(
+            pixels.reshape(2, -1).T[:, None], calibration.matrix, np.array(calibration.distortion)
+        ).reshape(*pixels.shape[1:], 2)
+        x, y, z = np.moveaxis(plane @ mount[:3, :2].T + mount[:3, 2], -1, 0)
+        flat = np.hypot(x, y)
+        if (np.abs(z) > _STEEPEST_SLOPE * flat).any() or self.position_m[2] <= 0:
+            raise FieryError(
+                f"Camera {camera.name} is not above the ground, or sees within 14 degrees of the "
+                "vertical: raise it, level it or narrow it."
+            )
+        axis_rad = np.arctan2(mount[1, 2], mount[0, 2])
+        bearing_rad = axis_rad + (np.arctan2(y, x) - axis_rad + np.pi) % (2 * np.pi) - np.pi
+        slope = z / flat
+
+        def tensor(values: np.ndarray) -> torch.Tensor:
+            return torch.from_numpy(values.astype(np.float32)).to(device)
+
+        bearings_rad, across = _ruler(bearing_rad, 1 / (_COLUMNS_PER_PX * calibration.fx))
+        slopes, up = _ruler(slope, 1 / calibration.fy)
+        self.bearings_rad, self.slopes = tensor(bearings_rad), tensor(slopes)
+        self.slope_per_row = 1 / calibration.fy
+        self.ground_rows = int((slopes < 0).sum())
+        self.grid = tensor(np.stack([across, up], -1))  # [height, width, 2], for `grid_sample`
+        self.slope_of_pixel, self.depth_per_m = tensor(slope), tensor(1 / flat)
+
+
+def _ruler(values: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Even marks that span `values`, and where those lie, from -1 at the first to 1 at the last."""
+    marks = values.min() + step * np.arange(-1, np.ptp(values) / step + 2)
+    return marks, 2 * (values - marks[0]) / (marks[-1] - marks[0]) - 1

@@ -1,0 +1,99 @@
+"""The simulated cameras: nuScenes' ring, an even ring, or any that a file describes."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from scipy.spatial.transform import Rotation
+
+from fiery_ros.camera import Calibration, Camera
+from fiery_ros.errors import FieryError, first_line
+from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, make_pose
+
+DEFAULT_RIG = "nuscenes"
+MOST_CAMERAS, LONGEST_SIDE_PX, WIDEST_DEG, LONGEST_DELAY_S = 12, 4096, 140, 0.05
+
+
+@dataclass(frozen=True)
+class Mounted:
+    """A camera as a rig file gives it. Pitch is positive downwards."""
+
+    name: str
+    position_m: Sequence[float]
+    yaw_deg: float = 0.0
+    pitch_deg: float = 0.0
+    roll_deg: float = 0.0
+    fov_deg: float = 64.6  # Horizontal
+    width: int = 800
+    height: int = 450
+    distortion: Sequence[float] = ()
+    delay_s: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z]\w*", self.name, re.ASCII):
+            raise ValueError(f"{self.name!r} cannot be part of a topic's name")
+        limits = [("fov_deg", 1, WIDEST_DEG), ("delay_s", 0, LONGEST_DELAY_S)]
+        for key, low, high in [*limits, *((k, 16, LONGEST_SIDE_PX) for k in ("width", "height"))]:
+            if not low <= float(getattr(self, key)) <= high:
+                raise ValueError(f"{key} of {self.name} is not from {low} to {high}")
+
+    @property
+    def delay_ns(self) -> int:
+        return round(float(self.delay_s) * NS_PER_S)
+
+    def camera(self) -> Camera:
+        width, height = int(self.width), int(self.height)
+        focal_px = width / 2 / math.tan(math.radians(float(self.fov_deg)) / 2)
+        centre_px = (width - 1) / 2, (height - 1) / 2
+        lens = Calibration(width, height, focal_px, focal_px, *centre_px, tuple(self.distortion))
+        angles = [float(angle) for angle in (self.yaw_deg, self.pitch_deg, self.roll_deg)]
+        x_m, y_m, z_m = map(float, self.position_m)
+        body = make_pose(Rotation.from_euler("ZYX", angles, degrees=True), (x_m, y_m, z_m))
+        return Camera(self.name, lens, body @ BODY_FROM_OPTICAL)
+
+
+Rig = tuple[Mounted, ...]
+
+# nuScenes' places, bearings, lenses and order of exposure, level and at half its resolution.
+_NUSCENES = (
+    Mounted("cam_front_left", (1.55, 0.5, 1.55), 55),
+    Mounted("cam_front", (1.7, 0, 1.55), 0, delay_s=0.0076),
+    Mounted("cam_front_right", (1.55, -0.5, 1.55), -55, delay_s=0.0155),
+    Mounted("cam_back_left", (1.04, 0.48, 1.55), 110, delay_s=0.0426),
+    Mounted("cam_back", (0.03, 0, 1.55), 180, fov_deg=89.4, delay_s=0.0327),
+    Mounted("cam_back_right", (1.04, -0.48, 1.55), -110, delay_s=0.023),
+)
+
+
+def load_rig(name_or_path: str = DEFAULT_RIG) -> Rig:
+    """`nuscenes`, a ring such as `4x100` for four cameras of 100 degrees, or a YAML file."""
+    if name_or_path == DEFAULT_RIG:
+        return _NUSCENES
+    try:
+        if ring := re.fullmatch(r"(\d+)x(\d+)", name_or_path):
+            rig = _ring(min(int(ring[1]), MOST_CAMERAS + 1), int(ring[2]))
+        else:
+            cameras = yaml.safe_load(Path(name_or_path).expanduser().read_bytes())
+            if not isinstance(cameras, dict):
+                raise ValueError("it does not map cameras' names to their keys")
+            rig = tuple(Mounted(str(name), **keys) for name, keys in cameras.items())
+        if not 1 <= len([mounted.camera() for mounted in rig]) <= MOST_CAMERAS:
+            raise ValueError(f"it must have 1 to {MOST_CAMERAS} cameras")
+    except (FieryError, OSError, TypeError, ValueError, yaml.YAMLError) as error:
+        raise FieryError(
+            f"The rig {name_or_path} is not usable ({first_line(error)}): give {DEFAULT_RIG}, "
+            "a ring such as 4x100, or a file as in docs/simulator.md."
+        ) from error
+    return rig
+
+
+def _ring(count: int, fov_deg: float) -> Rig:
+    yaws_rad = [2 * math.pi * index / count for index in range(count)]
+    places_m = [(1.3 + 0.4 * math.cos(yaw), 0.4 * math.sin(yaw), 1.55) for yaw in yaws_rad]
+    return tuple(
+        Mounted(f"cam_{index}", place_m, math.degrees(yaw_rad), fov_deg=fov_deg)
+        for index, (place_m, yaw_rad) in enumerate(zip(places_m, yaws_rad, strict=True))
+    )

@@ -1,0 +1,89 @@
+"""The batch of each training step, as a function of the seed, the process and the step.
+
+Training streams, as the node does: each place in a batch follows one scene for a run of windows,
+so a step encodes only its newest frames, and the module remembers the others. Several such
+streams take turns, so that one step's scenes are not the next one's.
+"""
+
+from collections.abc import Iterator
+from itertools import count, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, Sampler, default_collate
+
+from fiery_ros.datasets.labels import head_targets
+from fiery_ros.datasets.scene import Scene, Scenes, presents
+from fiery_ros.errors import FieryError
+from fiery_ros.model.config import MOTION_CHANNELS, ModelConfig
+from fiery_ros.model.warp import past_from_present
+from fiery_ros.prediction.history import next_from_this
+from fiery_ros.training.recipe import Recipe
+
+STREAMS = 4
+_LONGEST_RUN = 12
+
+Batch = dict[str, Tensor]
+
+
+class Batches(Dataset[Batch | FieryError]):
+    def __init__(
+        self, scenes: Scenes, keyframes: int, config: ModelConfig, recipe: Recipe, rank: int
+    ) -> None:
+        """`keyframes` is the fewest that a scene has."""
+        self._scenes, self._config, self._recipe, self._rank = scenes, config, recipe, rank
+        self._run_windows = min(_LONGEST_RUN, len(presents(keyframes, config)))
+        self._runs: dict[int, tuple[int, list[tuple[Scene, int]]]] = {}
+        self.first_step = 0  # Before it, the module has remembered nothing.
+
+    def __getitem__(self, step: int) -> Batch | FieryError:
+        turn, stream = divmod(step, STREAMS)
+        run, window = divmod(turn, self._run_windows)
+        if stream not in self._runs or self._runs[stream][0] != run:
+            self._runs[stream] = run, self._draw(stream, run)
+        is_first = window == 0 or step < self.first_step + STREAMS
+        frames = self._config.frames if is_first else 1
+        try:
+            samples = [self._sample(s, i + window, frames) for s, i in self._runs[stream][1]]
+        except FieryError as error:
+            return error  # A worker would bury its message under a traceback.
+        batch: Batch = default_collate(samples)
+        return batch
+
+    def _draw(self, stream: int, run: int) -> list[tuple[Scene, int]]:
+        """A scene and a first window for each place in the batch."""
+        rng = np.random.default_rng([self._recipe.seed, self._rank, stream, run])
+        picks = rng.integers(len(self._scenes), size=self._recipe.batch_size).tolist()
+        drawn = []
+        for scene in map(self._scenes.__getitem__, picks):
+            windows = presents(scene.keyframes, self._config)
+            # Drawn past both ends and moved back in, or a scene's ends would hardly be seen.
+            first = rng.integers(-(self._run_windows // 2), len(windows) - self._run_windows // 2)
+            drawn.append((scene, windows[np.clip(first, 0, len(windows) - self._run_windows)]))
+        return drawn
+
+    def _sample(self, scene: Scene, present: int, frames: int) -> dict[str, Any]:
+        config = self._config
+        views, depths = zip(*(scene.views(present - age) for age in range(frames)[::-1]), strict=True)
+        window = (scene.frame(present - age) for age in range(config.frames)[::-1])
+        motions = np.reshape([next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS))
+        return (depths[-1]._asdict() if depths[-1] else {}) | {
+            "rgb": torch.stack([view.rgb.permute(0, 2, 3, 1) for view in views]),
+            "intrinsics": np.array([view.intrinsics for view in views], np.float32),
+            "ego_from_camera": np.array([view.ego_from_camera for view in views], np.float32),
+            "next_from_this": motions.astype(np.float32),
+            "affines": past_from_present(motions, config.grid),
+            "targets": head_targets(scene.instances(present)),
+        }
+
+
+class Steps(Sampler[int]):
+    """Has no length, or Lightning would count the steps before a resume against it."""
+
+    def __init__(self, first: int) -> None:
+        self._first = first
+
+    def __iter__(self) -> Iterator[int]:
+        return count(self._first)

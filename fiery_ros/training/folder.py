@@ -1,0 +1,84 @@
+"""A run's folder: its recipe, its weights, and what it needs to go on after a kill."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.plugins import TorchCheckpointIO
+
+from fiery_ros.camera import Camera
+from fiery_ros.errors import FieryError, first_line
+from fiery_ros.model import native
+from fiery_ros.model.network import Network
+from fiery_ros.storage import check_destination, replacing
+from fiery_ros.training.recipe import Recipe
+
+
+class RunFolder:
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        """Refuses a folder that holds anything but a run of `recipe`, of any number of steps."""
+        self.path, self._recipe = path, asdict(recipe)
+        self.weights, self.state = path / "model.safetensors", path / "resume.ckpt"
+        self._stored = path / "recipe.json"
+        if not self._stored.exists():
+            check_destination(path)
+            return
+        try:
+            stored = dict(json.loads(self._stored.read_bytes()))
+        except (TypeError, ValueError) as error:
+            raise FieryError(f"{self._stored} is not a recipe: give --out a new folder.") from error
+        for key, value in self._recipe.items():
+            if key != "steps" and stored.get(key) != value:
+                raise FieryError(
+                    f"{path} holds a run with --{key.replace('_', '-')} {stored.get(key)}, not "
+                    f"{value}: repeat its command to resume it, or give --out a new folder."
+                )
+
+    def create(self) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with replacing(self._stored) as partial:
+            partial.write_text(json.dumps(self._recipe, indent=2))
+
+    def steps_done(self) -> int:
+        if not self.state.exists():
+            return 0
+        try:
+            return int(torch.load(self.state, "cpu", weights_only=True, mmap=True)["global_step"])
+        except Exception as error:  # What the unpickler raises depends on the bytes it meets.
+            raise FieryError(
+                f"{self.state} is damaged ({first_line(error)}): start a new run with "
+                f"--checkpoint {self.weights}."
+            ) from error
+
+
+class Saver(Checkpoint):
+    def __init__(
+        self, folder: RunFolder, network: Network, rig: Sequence[Camera], every_steps: int
+    ) -> None:
+        self._folder, self._network, self._rig, self._every_steps = folder, network, rig, every_steps
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
+        step, tensors = trainer.global_step, self._network.state_dict()
+        if step % self._every_steps and step < trainer.max_steps:
+            return
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise FieryError(
+                f"The weights are not finite by step {step}, and were not saved: "
+                "train with a lower --learning-rate, or with --precision fp32."
+            )
+        if trainer.is_global_zero:  # First, so that a finished run's state means whole weights.
+            native.write(self._folder.weights, self._network.config, tensors, self._rig)
+        trainer.save_checkpoint(self._folder.state)
+
+
+class WholeFiles(TorchCheckpointIO):
+    """Lightning's own save goes through the temporary folder, and may end in a plain copy."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, *_: Any, **__: Any) -> None:
+        with replacing(Path(path)) as partial:
+            torch.save(checkpoint, partial)

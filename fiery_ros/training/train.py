@@ -1,0 +1,110 @@
+"""Puts data, network and Lightning's trainer together."""
+
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
+from torch.utils.data import DataLoader
+
+from fiery_ros.datasets.sources import training_scenes
+from fiery_ros.errors import FieryError, first_line
+from fiery_ros.model.checkpoint import load_checkpoint
+from fiery_ros.model.config import MODELS, ModelConfig
+from fiery_ros.model.network import Network
+from fiery_ros.training.batches import Batches, Steps
+from fiery_ros.training.folder import RunFolder, Saver, WholeFiles
+from fiery_ros.training.module import Training
+from fiery_ros.training.recipe import Recipe
+
+_GRADIENT_NORM = 5.0
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """How a run is carried out. It may change from one start to the next."""
+
+    precision: str = "auto"
+    devices: int = 1
+    nodes: int = 1
+    workers: int = 1
+    save_every: int = 200
+
+
+def train(recipe: Recipe, out: Path, machine: Machine) -> Path:
+    """Starts or resumes the run in `out`, and returns the file of its weights."""
+    folder = RunFolder(out, recipe)
+    done = folder.steps_done()
+    if done >= recipe.steps:
+        _log.info(f"{out} has had {done} steps already.")
+        return folder.weights
+    start = load_checkpoint(recipe.checkpoint) if recipe.checkpoint else None
+    config = start.config if start else MODELS[recipe.model]
+    scenes, keyframes = training_scenes(recipe.data, recipe.rig, config)
+    rig = [exposure.camera for exposure in scenes[0].frame(0).exposures]
+
+    torch.manual_seed(recipe.seed)
+    imagenet = recipe.backbone_weights == "imagenet" and not done
+    network = start.network() if start else _new_network(config, imagenet)
+    trainer = _trainer(recipe, machine, folder, Saver(folder, network, rig, machine.save_every))
+    folder.create()
+
+    class Run(Training):
+        def train_dataloader(self) -> DataLoader[object]:
+            torch.manual_seed(hash((recipe.seed, self.global_rank, done)))  # For the latents
+            batches = Batches(scenes, keyframes, config, recipe, self.global_rank)
+            batches.first_step = done
+            on_gpu = self.device.type == "cuda"
+            return DataLoader(
+                batches, None, sampler=Steps(done), num_workers=machine.workers, pin_memory=on_gpu
+            )
+
+    if done:
+        _log.info(f"Resuming from step {done}.")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")  # Advice for those who write its code
+        state = folder.state if done else None
+        trainer.fit(Run(network, recipe, done), ckpt_path=state, weights_only=True)
+    return folder.weights
+
+
+def _new_network(config: ModelConfig, imagenet: bool) -> Network:
+    try:
+        return Network(config, imagenet)
+    except Exception as error:  # The hub's client has errors of many kinds.
+        raise FieryError(
+            f"Cannot get ImageNet weights for {config.backbone} ({first_line(error)}): "
+            "connect to huggingface.co once, or give --backbone-weights none."
+        ) from error
+
+
+def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) -> Trainer:
+    gpus = torch.cuda.device_count()
+    if 0 < gpus < machine.devices:
+        raise FieryError(f"--devices is {machine.devices}, but there are {gpus} GPUs: give fewer.")
+    precision = machine.precision
+    if precision == "auto" and gpus:
+        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    elif precision == "auto":
+        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    return Trainer(
+        accelerator="cuda" if gpus else "cpu",
+        devices=machine.devices,
+        num_nodes=machine.nodes,
+        strategy="ddp" if machine.devices * machine.nodes > 1 else "auto",
+        precision={"fp32": "32-true", "fp16": "16-mixed", "bf16": "bf16-mixed"}[precision],  # type: ignore[arg-type]
+        max_steps=recipe.steps,
+        gradient_clip_val=_GRADIENT_NORM,
+        logger=TensorBoardLogger(folder.path, "", "tensorboard", default_hp_metric=False),
+        log_every_n_steps=1,
+        callbacks=[saver],
+        plugins=[WholeFiles()],
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+        benchmark=True,
+    )
