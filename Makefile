@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH ROS_DISTRO
 unexport LD_LIBRARY_PATH RMW_IMPLEMENTATION
 
-.PHONY: setup lint test gpu benchmark pins
+.PHONY: setup demo lint test gpu benchmark pins
 
 setup: .venv/installed
 
@@ -16,6 +16,9 @@ setup: .venv/installed
 	find .venv/share -name '*rosidl_generator_pyExport.cmake' \
 		-exec sed -i -E 's|/opt/python/[^";]*;?||g' {} +
 	touch $@
+
+demo: setup
+	$(BIN)/fiery demo $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -33,6 +36,7 @@ gpu: setup
 # AUTHORS is a checkout of wayveai/fiery: see docs/performance.md.
 benchmark: setup
 	PYTHONPATH=test $(BIN)/python benchmarks/replay.py
+	PYTHONPATH=test $(BIN)/python benchmarks/commands.py
 ifdef AUTHORS
 	$(BIN)/pip install --quiet efficientnet-pytorch==0.7.0 fvcore pyquaternion
 	PYTHONPATH=test $(BIN)/python benchmarks/speed.py "$$AUTHORS"

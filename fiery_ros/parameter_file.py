@@ -16,7 +16,7 @@ from fiery_ros.settings import NODE_NAME
 _SECTION = "ros__parameters"
 
 
-class _Loader(yaml.SafeLoader):
+class UniqueKeyLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value]
         for index, (key, _) in enumerate(node.value):
@@ -29,7 +29,7 @@ def read_parameters(path: Path) -> dict[str, Any]:
     """The values under `fiery`, in any namespace, and wildcards that match it. Later ones win."""
     try:
         with path.open("rb") as file:
-            sections = dict(_sections(yaml.load(file, _Loader), ""))
+            sections = dict(_sections(yaml.load(file, UniqueKeyLoader), ""))
     except OSError as error:
         raise FieryError(f"Cannot read {path} ({error.strerror}): check the path.") from error
     except (yaml.YAMLError, ValueError) as error:

@@ -10,6 +10,7 @@ from typing import Any
 from fiery_ros.errors import FieryError
 
 NODE_NAME = "fiery"
+DEMO_CHECKPOINT = "demo"
 
 # Parameters that every ROS 2 node has.
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
@@ -30,7 +31,7 @@ def _setting(default: Any, description: str, **rule: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    checkpoint: str = _setting("nuscenes", "An official checkpoint's name, or the path of a file.")
+    checkpoint: str = _setting("nuscenes", "A checkpoint's name, or the path of a file.")
     backend: str = _setting(
         "auto",
         "What runs the network. auto is the fastest that is installed and proves right.",

@@ -1,4 +1,4 @@
-"""The fiery node, with RViz and a recording if asked for."""
+"""The fiery node, with RViz, and a recording or a simulated drive, if asked for."""
 
 import json
 from dataclasses import asdict
@@ -19,13 +19,24 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from fiery_ros.errors import FieryError
-from fiery_ros.node import READY
+from fiery_ros.node import DEMO_CAMERAS, DEMO_NAMESPACE, READY
 from fiery_ros.parameter_file import read_parameters
-from fiery_ros.settings import NODE_NAME, RULES, Settings
+from fiery_ros.settings import DEMO_CHECKPOINT, NODE_NAME, RULES, Settings
 
 CONFIG = get_package_share_path("fiery_ros") / "config"
 # Time for the node to find the player's topics before the first message.
 DISCOVERY_S = 3
+# They replace the parameter file's, so that the demo weights never see a real camera.
+DEMO_PARAMETERS = {
+    "checkpoint": DEMO_CHECKPOINT,
+    "cameras": DEMO_CAMERAS,
+    "camera_infos": [],
+    "odometry_topic": f"{DEMO_NAMESPACE}/odom",
+    "odom_frame": "",
+    "base_frame": "",
+    "max_skew_s": Settings.max_skew_s,
+    "use_sim_time": False,
+}
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -34,6 +45,7 @@ def generate_launch_description() -> LaunchDescription:
         ("config", str(CONFIG / "fiery.yaml"), "The parameter file."),
         ("bag", "", "A recording to play, on simulated time, once the node is ready."),
         ("rviz", "false", "Whether to open RViz."),
+        ("demo", "false", "Whether to predict on a simulated drive, with the demo weights."),
     ]
     declared = [DeclareLaunchArgument(n, default_value=v, description=d) for n, v, d in arguments]
     return LaunchDescription([*declared, OpaqueFunction(function=_actions)])
@@ -44,6 +56,12 @@ def _actions(context: LaunchContext) -> list[Action]:
     # Read here, as `fiery replay` does: launch_ros only warns of a missing file, and lets some
     # files win over the arguments.
     parameters = read_parameters(Path(given["config"]).expanduser())
+    is_demo = IfCondition(LaunchConfiguration("demo")).evaluate(context)
+    if is_demo and given["bag"]:
+        raise FieryError("demo:=true brings its own drive: leave out bag:= or demo:=.")
+    if is_demo:
+        parameters |= DEMO_PARAMETERS
+    remappings = [(tf, DEMO_NAMESPACE + tf) for tf in ("/tf", "/tf_static") if is_demo]
     if given["checkpoint"]:
         parameters["checkpoint"] = given["checkpoint"]
     if given["bag"]:
@@ -58,17 +76,27 @@ def _actions(context: LaunchContext) -> list[Action]:
         executable="fiery_node",
         name=NODE_NAME,
         ros_arguments=[argument for rule in rules for argument in ("--param", rule)],
+        remappings=remappings,
         output="screen",
         on_exit=_fail_with,
+    )
+    demo = Node(
+        package="fiery_ros",
+        executable="fiery_demo",
+        remappings=remappings,
+        output="screen",
+        on_exit=_fail_with,
+        condition=IfCondition(LaunchConfiguration("demo")),
     )
     rviz = Node(
         package="rviz2",
         executable="rviz2",
         arguments=["--display-config", str(CONFIG / "fiery.rviz")],
         parameters=[simulated],
+        remappings=remappings,
         condition=IfCondition(LaunchConfiguration("rviz")),
     )
-    return [*([_play_when_ready(given["bag"], node)] if given["bag"] else []), node, rviz]
+    return [*([_play_when_ready(given["bag"], node)] if given["bag"] else []), node, demo, rviz]
 
 
 def _play_when_ready(bag: str, node: Node) -> Action:

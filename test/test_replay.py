@@ -213,7 +213,7 @@ def test_a_path_that_is_no_bag_is_refused(refusal, tmp_path, kind):
     [
         (
             "absent",
-            "No such file or directory): give a wayveai/fiery .ckpt file or one of nuscenes",
+            "No such file or directory): give a .safetensors file from fiery train",
         ),
         ("empty", "cut off or damaged: delete it and fetch it again"),
         ("half", "cut off or damaged: delete it and fetch it again"),

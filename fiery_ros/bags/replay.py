@@ -1,7 +1,7 @@
 """Runs a recording through the predictor, and writes what the node would have published."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -29,8 +29,16 @@ from fiery_ros.storage import check_destination
 SUMMARY_VERSION = 1
 
 
-def replay(source: Path, out: Path, settings: Settings) -> dict[str, Any]:
-    """Write `out` and return its summary. A run that fails before a prediction writes nothing."""
+def replay(
+    source: Path,
+    out: Path,
+    settings: Settings,
+    watch: Callable[[Frame, Prediction], None] = lambda *_: None,
+) -> dict[str, Any]:
+    """Write `out` and return its summary. A run that fails before a prediction writes nothing.
+
+    `watch` sees each prediction once it is written.
+    """
     check_destination(out)
     with open_bag(source) as bag:
         recording = Recording(bag, settings)
@@ -51,6 +59,7 @@ def replay(source: Path, out: Path, settings: Settings) -> dict[str, Any]:
                         with uninterrupted():
                             health.predicted(prediction)
                             _write(writer, predictor, frame, prediction, health)
+                        watch(frame, prediction)
                     complete = True
                 finally:
                     summary = _summary(source, settings, predictor, recording, complete)
@@ -78,13 +87,8 @@ def _write(
     writer: BagWriter, predictor: Predictor, frame: Frame, prediction: Prediction, health: Health
 ) -> None:
     stamp_ns = frame.stamp_ns
-    ego = new(
-        "geometry_msgs/TransformStamped",
-        header=fields.header(new, stamp_ns, frame.odom_frame),
-        child_frame_id=frame.base_frame,
-        transform=fields.transform(new, frame.odom_from_base),
-    )
-    writer.write(TF, stamp_ns, new("tf2_msgs/TFMessage", transforms=[ego]))
+    ego = frame.odom_frame, frame.base_frame, frame.odom_from_base
+    writer.write(TF, stamp_ns, fields.transforms(new, stamp_ns, [ego]))
     for output in outputs_of(predictor.config):
         writer.write(f"/{NODE_NAME}/{output.name}", stamp_ns, output.build(new, prediction))
     writer.write(DIAGNOSTICS, stamp_ns, diagnostics(new, NODE_NAME, stamp_ns, health.report()))

@@ -5,16 +5,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from rosbags.interfaces import Connection
+from rosbags.interfaces import (
+    Connection,
+    Qos,
+    QosDurability,
+    QosHistory,
+    QosLiveliness,
+    QosReliability,
+    QosTime,
+)
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.messages.fields import Message
+from fiery_ros.messages.topics import TF_STATIC
 from fiery_ros.storage import check_destination
 
 # The newest that Humble plays.
 _ROSBAG2_VERSION: Final = 8
+_NEVER = QosTime(0, 0)
+# A player offers what was recorded, and tf2 takes mounts only from a publisher that keeps them.
+_LATCHED = Qos(
+    history=QosHistory.KEEP_LAST,
+    depth=1,
+    reliability=QosReliability.RELIABLE,
+    durability=QosDurability.TRANSIENT_LOCAL,
+    deadline=_NEVER,
+    lifespan=_NEVER,
+    liveliness=QosLiveliness.AUTOMATIC,
+    liveliness_lease_duration=_NEVER,
+    avoid_ros_namespace_conventions=False,
+)
 
 
 class BagWriter:
@@ -25,7 +47,10 @@ class BagWriter:
     def write(self, topic: str, logged_ns: int, message: Message) -> None:
         store, kind = typestore(), message.__msgtype__
         if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=store)
+            offers = [_LATCHED] if topic == TF_STATIC else []
+            self._connections[topic] = self._writer.add_connection(
+                topic, kind, typestore=store, offered_qos_profiles=offers
+            )
         self._writer.write(self._connections[topic], logged_ns, store.serialize_cdr(message, kind))
 
 

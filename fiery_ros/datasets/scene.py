@@ -31,7 +31,7 @@ class Scene(Protocol):
         """The frame as the network gets it, with its true depths if those are known."""
 
     def instances(self, present: int) -> NDArray[np.int32]:
-        """`[1 + future steps, X, Y]` in the present ego frame: each vehicle's id, and 0 for none."""
+        """`[1 + future steps, X, Y]` in the present ego frame: each vehicle's id, or 0."""
 
 
 Scenes = Sequence[Scene]

@@ -42,7 +42,9 @@ class SimulatedScene:
         for exposure in frame.exposures:
             calibration = exposure.camera.calibration
             shot = self._drive.shoot(_cropped(exposure.camera, config), exposure.stamp_ns)
-            fitted.append(Fitted(shot.rgb, Placement.of(calibration, config).intrinsics(calibration)))
+            fitted.append(
+                Fitted(shot.rgb, Placement.of(calibration, config).intrinsics(calibration))
+            )
             depths.append(shot.depth(rows, columns))
         return Views.of(frame, fitted), Depths(*map(torch.stack, zip(*depths, strict=True)))
 

@@ -62,9 +62,32 @@ def level_pose(new: Factory, position_m: Iterable[float], yaw_rad: float) -> Mes
     return new("geometry_msgs/Pose", position=point(new, position_m), orientation=orientation)
 
 
+def pose(new: Factory, pose: Pose) -> Message:
+    position, orientation = point(new, pose[:3, 3]), _rotation(new, pose)
+    return new("geometry_msgs/Pose", position=position, orientation=orientation)
+
+
 def transform(new: Factory, pose: Pose) -> Message:
-    rotation = _quaternion(new, Rotation.from_matrix(pose[:3, :3]).as_quat())
-    return new("geometry_msgs/Transform", translation=vector(new, pose[:3, 3]), rotation=rotation)
+    translation, rotation = vector(new, pose[:3, 3]), _rotation(new, pose)
+    return new("geometry_msgs/Transform", translation=translation, rotation=rotation)
+
+
+def transforms(new: Factory, stamp_ns: int, links: Iterable[tuple[str, str, Pose]]) -> Message:
+    """Each link is a parent frame, a child frame, and `parent_from_child`."""
+    stamped = [
+        new(
+            "geometry_msgs/TransformStamped",
+            header=header(new, stamp_ns, parent),
+            child_frame_id=child,
+            transform=transform(new, parent_from_child),
+        )
+        for parent, child, parent_from_child in links
+    ]
+    return new("tf2_msgs/TFMessage", transforms=stamped)
+
+
+def _rotation(new: Factory, pose: Pose) -> Message:
+    return _quaternion(new, Rotation.from_matrix(pose[:3, :3]).as_quat())
 
 
 def _quaternion(new: Factory, xyzw: Iterable[float]) -> Message:

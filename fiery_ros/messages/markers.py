@@ -1,11 +1,13 @@
-"""Predictions to MarkerArray messages."""
+"""Predictions, and true boxes, to MarkerArray messages."""
 
 import colorsys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from fiery_ros.boxes import Boxes
+from fiery_ros.geometry import yaw_of
 from fiery_ros.messages.fields import Factory, Message, header, level_pose, point, vector
 from fiery_ros.prediction.result import Prediction, Vehicle
 
@@ -53,20 +55,43 @@ def trajectories(new: Factory, prediction: Prediction) -> Message:
     return _array(new, prediction, "trajectories", line)
 
 
+def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
+    white = new("std_msgs/ColorRGBA", r=1.0, g=1.0, b=1.0, a=0.35)
+    shapes = (
+        {
+            "id": int(vehicle),
+            "type": _CUBE,
+            "pose": level_pose(new, pose[:3, 3], yaw_of(pose)),
+            "scale": vector(new, size_m),
+            "color": white,
+        }
+        for vehicle, pose, size_m in zip(*boxes, strict=True)
+    )
+    return _replacing(new, stamped, "ground_truth", shapes)
+
+
 def _array(
     new: Factory, prediction: Prediction, namespace: str, shape_of: Callable[[Vehicle], Shape]
 ) -> Message:
-    common = {
-        "header": header(new, prediction.stamp_ns, prediction.odom_frame),
-        "pose": level_pose(new, (0, 0, 0), 0),
-        "lifetime": new("builtin_interfaces/Duration", sec=LIFETIME_S),
-    }
-    # Ids change between predictions, so each array first takes the last one's markers away.
-    markers = [new("visualization_msgs/Marker", action=_DELETE_ALL, **common)]
+    shapes = []
     for vehicle in prediction.vehicles:
         if shape := shape_of(vehicle):
             red, green, blue = colorsys.hsv_to_rgb(vehicle.id * _GOLDEN_RATIO % 1, 0.75, 1.0)
             color = new("std_msgs/ColorRGBA", r=red, g=green, b=blue, a=0.9)
-            identity = {"ns": namespace, "id": vehicle.id, "color": color}
-            markers.append(new("visualization_msgs/Marker", **(common | identity | shape)))
+            shapes.append({"id": vehicle.id, "color": color} | shape)
+    stamped = header(new, prediction.stamp_ns, prediction.odom_frame)
+    return _replacing(new, stamped, namespace, shapes)
+
+
+def _replacing(
+    new: Factory, stamped: Message, namespace: str, shapes: Iterable[dict[str, Any]]
+) -> Message:
+    """Ids come and go, so each array first takes the last one's markers away."""
+    common = {
+        "header": stamped,
+        "pose": level_pose(new, (0, 0, 0), 0),
+        "lifetime": new("builtin_interfaces/Duration", sec=LIFETIME_S),
+    }
+    markers = [new("visualization_msgs/Marker", action=_DELETE_ALL, **common)]
+    markers += [new("visualization_msgs/Marker", ns=namespace, **(common | s)) for s in shapes]
     return new("visualization_msgs/MarkerArray", markers=markers)

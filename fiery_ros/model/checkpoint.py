@@ -19,11 +19,11 @@ from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.download import OFFICIAL_FILES, fetch
 from fiery_ros.model.official_config import read_config
 from fiery_ros.model.official_weights import translate
+from fiery_ros.settings import DEMO_CHECKPOINT
 
 if TYPE_CHECKING:
     from fiery_ros.model.network import Network
 
-DEMO = "demo"
 _DEMO_FILE = Path(__file__).with_name("demo.safetensors")
 _CURE = (
     "give a .safetensors file from fiery train, a wayveai/fiery .ckpt file, "
@@ -59,7 +59,7 @@ class Checkpoint:
 
 
 def load_checkpoint(name_or_path: str) -> Checkpoint:
-    if name_or_path == DEMO:
+    if name_or_path == DEMO_CHECKPOINT:
         return _read(_DEMO_FILE)
     if name_or_path in OFFICIAL_FILES:
         return _read(fetch(name_or_path, verify=_read))

@@ -1,4 +1,4 @@
-"""Our own checkpoint file: safetensors, with one JSON entry in its metadata. See docs/training.md."""
+"""Our checkpoint file: safetensors, with one JSON entry in its metadata. See docs/training.md."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -27,7 +27,7 @@ class Lift(nn.Module):
         return self.splat(self.encode(rgb)[None], intrinsics[None], ego_from_camera[None])
 
     def splat(self, encoded: Tensor, intrinsics: Tensor, ego_from_camera: Tensor) -> Tensor:
-        """The encoder's output for a batch of frames, `[B, N, channels, h, w]`, to `[B, C, X, Y]`."""
+        """A batch of encoded frames, `[B, N, channels, h, w]`, to `[B, C, X, Y]`."""
         encoded = encoded.permute(0, 1, 3, 4, 2)
         depth, context = encoded[..., : self.bins].softmax(-1), encoded[..., self.bins :]
         return splat(depth, context, intrinsics, ego_from_camera, self.frustum).permute(0, 3, 1, 2)

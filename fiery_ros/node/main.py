@@ -1,7 +1,8 @@
-"""Runs the node until Ctrl-C or SIGTERM."""
+"""Runs the node, or the demo's publisher, until Ctrl-C or SIGTERM."""
 
 import logging
 import signal
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import rclpy
@@ -14,14 +15,14 @@ from fiery_ros.interrupts import STOP_SIGNALS
 from fiery_ros.settings import NODE_NAME
 
 
-def main() -> int:
+def main(run: Callable[[], None]) -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt_once)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:
         _init_ros()
-        _run()
+        run()
     except FieryError as error:
         get_logger(NODE_NAME).error(str(error))
         return 1
@@ -39,7 +40,13 @@ def _init_ros() -> None:
         raise FieryError(f"ROS 2 did not start ({first_line(error)}): check --ros-args.") from error
 
 
-def _run() -> None:
+def run_demo() -> None:
+    from fiery_ros.node.demo import publish_drive
+
+    publish_drive()
+
+
+def run_node() -> None:
     from fiery_ros.node.node import FieryNode  # Slow, so only once Ctrl-C is handled.
 
     node, executor = FieryNode(), SingleThreadedExecutor()

@@ -56,7 +56,7 @@ class Preparer:
 
         def pinhole(exposure: Exposure) -> tuple[Tensor, Calibration]:
             name, calibration = exposure.camera.name, exposure.camera.calibration
-            return pinhole_image(name, calibration, _read(exposure.image)), calibration
+            return pinhole_image(name, calibration, read_source(exposure.image)), calibration
 
         return [fit(*pair, self._config) for pair in self._decoders.map(pinhole, exposures)]
 
@@ -89,10 +89,10 @@ class GpuPreparer(Preparer):
     def _start(self, name: str, calibration: Calibration, image: ImageSource) -> Future[Fitted]:
         if isinstance(image, Future):
             return image
-        return self._decoders.submit(lambda: self._fit(name, calibration, _read(image)))
+        return self._decoders.submit(lambda: self._fit(name, calibration, read_source(image)))
 
 
-def _read(image: ImageSource) -> Image:
+def read_source(image: ImageSource) -> Image:
     if isinstance(image, Future):
         raise TypeError("The image was received by another Predictor.")
     return image() if callable(image) else image

@@ -5,7 +5,7 @@ shows only above all nearer ones. That makes a column of the picture a short lis
 stretches, whose ends are slopes: height over distance, from the viewer.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -38,7 +38,7 @@ def cast(solids: Solids, height_m: float, bearings_rad: Tensor) -> Columns:
     """`solids` are placed around the viewer, and `bearings_rad` rise evenly."""
     solid, enter_m, leave_m = _nearest_hits(solids, bearings_rad)
     x_m, y_m, yaw_rad = solids.poses[solid].unbind(-1)
-    shape = Shape(*solids.shapes.T[:, solid, None])  # type: ignore[arg-type]
+    shape: Any = Shape(*solids.shapes.T[:, solid, None])  # With a tensor in each field
     from_x_m, from_y_m = (v[..., None] for v in _viewer_in_solid(x_m, y_m, yaw_rad))
     ray_rad = (bearings_rad[:, None] - yaw_rad)[..., None]
     ray_x, ray_y, enter_m, leave_m = ray_rad.cos(), ray_rad.sin(), enter_m[..., None], leave_m
@@ -51,10 +51,10 @@ def cast(solids: Solids, height_m: float, bearings_rad: Tensor) -> Columns:
         x_m = from_x_m + distance_m * ray_x
         rear = (x_m - shape.rear_foot_x) / (shape.rear_top_x - shape.rear_foot_x)
         front = (shape.front_foot_x - x_m) / (shape.front_foot_x - shape.front_top_x)
-        return rear.minimum(front).clamp(0, 1)
+        return torch.minimum(rear, front).clamp(0, 1)
 
     knots = shape.rear_foot_x, shape.rear_top_x, shape.front_top_x, shape.front_foot_x
-    knots_m = (torch.cat(knots, -1) - from_x_m) / _nonzero(ray_x)  # type: ignore[arg-type]
+    knots_m = (torch.cat(knots, -1) - from_x_m) / _nonzero(ray_x)
     knots_m = knots_m.where(ray_x > 0, knots_m.flip(-1)).clamp(enter_m, leave_m[..., None])
     across_m = torch.cat([enter_m, knots_m, leave_m[..., None]], -1)
     rises = rise(across_m)
@@ -73,14 +73,14 @@ def cast(solids: Solids, height_m: float, bearings_rad: Tensor) -> Columns:
 
 
 def _wall(
-    shape: Shape, x_m: Tensor, y_m: Tensor, on_end: Tensor, top_m: Tensor
+    shape: Any, x_m: Tensor, y_m: Tensor, on_end: Tensor, top_m: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The heights at which the bands start, and their materials."""
     wheel_m = (shape.wheel_radius**2 - (x_m.abs() - shape.axle_x).square()).clamp(min=0).sqrt()
-    base_m = (wheel_m + shape.wheel_radius * (wheel_m > 0)).clamp(min=shape.base_top)  # type: ignore[call-overload]
-    glass_top_m = (top_m - 0.07).clamp(max=shape.glass_top)  # type: ignore[call-overload]
+    base_m = (wheel_m + shape.wheel_radius * (wheel_m > 0)).clamp(min=shape.base_top)
+    glass_top_m = (top_m - 0.07).clamp(max=shape.glass_top)
     starts = 0 * x_m, base_m, shape.lamp_bottom, shape.lamp_top, shape.glass_bottom, glass_top_m
-    starts_m = torch.cat(starts, -1).minimum(top_m)  # type: ignore[arg-type]
+    starts_m = torch.cat(starts, -1).minimum(top_m)
 
     is_vehicle = shape.wheel_radius > 0
     from_pane = (y_m.where(on_end, x_m) / shape.pane_width % 1 - 0.5).abs()

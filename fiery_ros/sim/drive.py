@@ -45,6 +45,8 @@ class Drive:
     ) -> None:
         self.rig, self.cameras, self.duration_s = rig, cameras_of(rig), duration_s
         self._device = device
+        for camera in self.cameras:  # One that cannot be painted is refused here.
+            _lens(camera, device)
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
         streets = Streets.draw(rng)
         self._town_m = JUNCTIONS * torch.tensor(streets.spacing_m, dtype=torch.float64)

@@ -12,8 +12,9 @@ from scipy.spatial.transform import Rotation
 from fiery_ros.camera import Calibration, Camera
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, make_pose
+from fiery_ros.parameter_file import UniqueKeyLoader
+from fiery_ros.sim import DEFAULT_RIG
 
-DEFAULT_RIG = "nuscenes"
 MOST_CAMERAS, LONGEST_SIDE_PX, WIDEST_DEG, LONGEST_DELAY_S = 12, 4096, 140, 0.05
 
 
@@ -33,8 +34,10 @@ class Mounted:
     delay_s: float = 0.0
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[A-Za-z]\w*", self.name, re.ASCII):
-            raise ValueError(f"{self.name!r} cannot be part of a topic's name")
+        if not re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)*", self.name):
+            raise ValueError(f"{self.name!r} is no topic name of letters, digits and _")
+        for key in "position_m", "distortion":  # Lists cannot key the cameras' caches.
+            object.__setattr__(self, key, tuple(map(float, getattr(self, key))))
         limits = [("fov_deg", 1, WIDEST_DEG), ("delay_s", 0, LONGEST_DELAY_S)]
         for key, low, high in [*limits, *((k, 16, LONGEST_SIDE_PX) for k in ("width", "height"))]:
             if not low <= float(getattr(self, key)) <= high:
@@ -50,7 +53,7 @@ class Mounted:
         centre_px = (width - 1) / 2, (height - 1) / 2
         lens = Calibration(width, height, focal_px, focal_px, *centre_px, tuple(self.distortion))
         angles = [float(angle) for angle in (self.yaw_deg, self.pitch_deg, self.roll_deg)]
-        x_m, y_m, z_m = map(float, self.position_m)
+        x_m, y_m, z_m = self.position_m
         body = make_pose(Rotation.from_euler("ZYX", angles, degrees=True), (x_m, y_m, z_m))
         return Camera(self.name, lens, body @ BODY_FROM_OPTICAL)
 
@@ -76,10 +79,12 @@ def load_rig(name_or_path: str = DEFAULT_RIG) -> Rig:
         if ring := re.fullmatch(r"(\d+)x(\d+)", name_or_path):
             rig = _ring(min(int(ring[1]), MOST_CAMERAS + 1), int(ring[2]))
         else:
-            cameras = yaml.safe_load(Path(name_or_path).expanduser().read_bytes())
+            cameras = yaml.load(Path(name_or_path).expanduser().read_bytes(), UniqueKeyLoader)
             if not isinstance(cameras, dict):
                 raise ValueError("it does not map cameras' names to their keys")
-            rig = tuple(Mounted(str(name), **keys) for name, keys in cameras.items())
+            rig = tuple(Mounted(str(name).lower(), **keys) for name, keys in cameras.items())
+        if len({mounted.name for mounted in rig}) < len(rig):
+            raise ValueError("it has a duplicate name")
         if not 1 <= len([mounted.camera() for mounted in rig]) <= MOST_CAMERAS:
             raise ValueError(f"it must have 1 to {MOST_CAMERAS} cameras")
     except (FieryError, OSError, TypeError, ValueError, yaml.YAMLError) as error:

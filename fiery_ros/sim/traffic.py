@@ -191,8 +191,8 @@ def _starts(streets: Streets, rng: Generator) -> tuple[np.ndarray, np.ndarray, n
 def _routes(streets: Streets, roads: np.ndarray, lanes: np.ndarray, choices: np.ndarray) -> _Routes:
     """`choices` is `[links, vehicles]`, from 0 to 1. Only the outermost lanes turn."""
     share = 0.2 if streets.lanes == 1 else 0.3
-    turn = ((choices.T < share) & (lanes == 0)[:, None]).astype(int)
-    turn -= (choices.T > 1 - share) & (lanes == streets.lanes - 1)[:, None]
+    turn = ((share > choices.T) & (lanes == 0)[:, None]).astype(int)
+    turn -= (1 - share < choices.T) & (lanes == streets.lanes - 1)[:, None]
     heading = (roads[:, 2:] + turn.cumsum(1) - turn) % 4
     moves = DIRECTIONS[heading]
     x, y = np.moveaxis(roads[:, None, :2] + moves.cumsum(1) - moves[:, :1], -1, 0)
@@ -203,5 +203,16 @@ def _routes(streets: Streets, roads: np.ndarray, lanes: np.ndarray, choices: np.
     radius_m = streets.stop_line_m + turn * (lanes[:, None] + 0.5) * LANE_M
     length_m = straight_m + np.where(turn, radius_m * np.pi / 2, 2 * streets.stop_line_m)
     start_m = length_m.cumsum(1) - length_m
-    columns = x * 1.0, y * 1.0, heading, turn, junction, link, start_m, straight_m, radius_m, length_m
+    columns = (
+        x * 1.0,
+        y * 1.0,
+        heading,
+        turn,
+        junction,
+        link,
+        start_m,
+        straight_m,
+        radius_m,
+        length_m,
+    )
     return _Routes(*(torch.from_numpy(np.ascontiguousarray(column)) for column in columns))

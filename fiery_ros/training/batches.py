@@ -30,20 +30,26 @@ Batch = dict[str, Tensor]
 
 class Batches(Dataset[Batch | FieryError]):
     def __init__(
-        self, scenes: Scenes, keyframes: int, config: ModelConfig, recipe: Recipe, rank: int
+        self,
+        scenes: Scenes,
+        keyframes: int,
+        config: ModelConfig,
+        recipe: Recipe,
+        rank: int,
+        first_step: int,
     ) -> None:
-        """`keyframes` is the fewest that a scene has."""
+        """`keyframes` is the fewest that a scene has. At `first_step`, nothing is remembered."""
         self._scenes, self._config, self._recipe, self._rank = scenes, config, recipe, rank
         self._run_windows = min(_LONGEST_RUN, len(presents(keyframes, config)))
         self._runs: dict[int, tuple[int, list[tuple[Scene, int]]]] = {}
-        self.first_step = 0  # Before it, the module has remembered nothing.
+        self._first_step = first_step
 
     def __getitem__(self, step: int) -> Batch | FieryError:
         turn, stream = divmod(step, STREAMS)
         run, window = divmod(turn, self._run_windows)
         if stream not in self._runs or self._runs[stream][0] != run:
             self._runs[stream] = run, self._draw(stream, run)
-        is_first = window == 0 or step < self.first_step + STREAMS
+        is_first = window == 0 or step < self._first_step + STREAMS
         frames = self._config.frames if is_first else 1
         try:
             samples = [self._sample(s, i + window, frames) for s, i in self._runs[stream][1]]
@@ -66,9 +72,13 @@ class Batches(Dataset[Batch | FieryError]):
 
     def _sample(self, scene: Scene, present: int, frames: int) -> dict[str, Any]:
         config = self._config
-        views, depths = zip(*(scene.views(present - age) for age in range(frames)[::-1]), strict=True)
+        views, depths = zip(
+            *(scene.views(present - age) for age in range(frames)[::-1]), strict=True
+        )
         window = (scene.frame(present - age) for age in range(config.frames)[::-1])
-        motions = np.reshape([next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS))
+        motions = np.reshape(
+            [next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS)
+        )
         return (depths[-1]._asdict() if depths[-1] else {}) | {
             "rgb": torch.stack([view.rgb.permute(0, 2, 3, 1) for view in views]),
             "intrinsics": np.array([view.intrinsics for view in views], np.float32),

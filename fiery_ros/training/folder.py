@@ -22,7 +22,8 @@ from fiery_ros.training.recipe import Recipe
 class RunFolder:
     def __init__(self, path: Path, recipe: Recipe) -> None:
         """Refuses a folder that holds anything but a run of `recipe`, of any number of steps."""
-        self.path, self._recipe = path, asdict(recipe)
+        self.path, self._recipe = path, asdict(recipe.source) | asdict(recipe)
+        del self._recipe["source"]
         self.weights, self.state = path / "model.safetensors", path / "resume.ckpt"
         self._stored = path / "recipe.json"
         if not self._stored.exists():
@@ -45,22 +46,27 @@ class RunFolder:
             partial.write_text(json.dumps(self._recipe, indent=2))
 
     def steps_done(self) -> int:
+        cure = f"start a new run with --checkpoint {self.weights}."
         if not self.state.exists():
+            if self.weights.exists():
+                raise FieryError(f"{self.path} has weights but no {self.state.name}: {cure}")
             return 0
         try:
             return int(torch.load(self.state, "cpu", weights_only=True, mmap=True)["global_step"])
         except Exception as error:  # What the unpickler raises depends on the bytes it meets.
-            raise FieryError(
-                f"{self.state} is damaged ({first_line(error)}): start a new run with "
-                f"--checkpoint {self.weights}."
-            ) from error
+            raise FieryError(f"{self.state} is damaged ({first_line(error)}): {cure}") from error
 
 
 class Saver(Checkpoint):
     def __init__(
         self, folder: RunFolder, network: Network, rig: Sequence[Camera], every_steps: int
     ) -> None:
-        self._folder, self._network, self._rig, self._every_steps = folder, network, rig, every_steps
+        self._folder, self._network, self._rig, self._every_steps = (
+            folder,
+            network,
+            rig,
+            every_steps,
+        )
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         step, tensors = trainer.global_step, self._network.state_dict()

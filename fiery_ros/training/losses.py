@@ -13,7 +13,7 @@ _BACKGROUND_DEPTH_WEIGHT = 0.05  # Most pixels are not of vehicles.
 
 
 def head_losses(maps: Tensor, targets: Tensor, config: ModelConfig) -> dict[str, Tensor]:
-    """`maps` is the forecast, `[B, S, channels, X, Y]`, and `targets` the same of `head_targets`."""
+    """`maps` is the forecast, `[B, S, channels, X, Y]`, and `targets` has `head_targets`."""
     widths = config.head_channels
     heads = dict(zip(widths, maps.split([*widths.values()], 2), strict=True))
     is_vehicle, centreness, offset, flow = targets.split([1, 1, 2, 2], 2)

@@ -1,6 +1,6 @@
 """One training step, on the same modules that every engine runs."""
 
-from collections import defaultdict, deque
+from collections import deque
 from typing import Any
 
 import torch
@@ -27,12 +27,12 @@ _MUON_WEIGHT_DECAY = 0.05
 class Training(LightningModule):
     def __init__(self, network: Network, recipe: Recipe, first_step: int) -> None:
         super().__init__()
-        self.network = network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last).train()
         network.forecast.decodes_steps_together = True  # So that its norms see all steps at once.
         self.balance = losses.Balance(network.config)
         self._config, self._recipe, self._step = network.config, recipe, first_step
         self._splat = Lift(network.encode, network.config).splat
-        self._lifted: dict[int, deque[Tensor]] = defaultdict(lambda: deque([], self._config.frames))
+        self._lifted = [deque[Tensor](maxlen=self._config.frames) for _ in range(STREAMS)]
 
     def configure_optimizers(self) -> Any:
         recipe = self._recipe
@@ -73,7 +73,8 @@ class Training(LightningModule):
             aligned = align([*[*lifted][:-1], state], batch["affines"])
             state = network.temporal(batch["next_from_this"], *aligned)
 
-        logged, total = {}, state.new_zeros((), dtype=torch.float32)
+        logged: dict[str, Tensor] = {}
+        total = state.new_zeros((), dtype=torch.float32)
         latent = state.new_zeros(len(state), config.latent_channels)
         if "present" in config.parts:
             labels = targets[:, 1:].flatten(1, 2).to(state, memory_format=torch.channels_last)
@@ -83,16 +84,18 @@ class Training(LightningModule):
             latent = torch.distributions.Normal(future[:, 0], future[:, 1].exp(), False).rsample()
         if "depth_m" in batch:
             logits = encoded[:, :, : config.depth_bins].movedim(2, -1)
-            logged["depth"] = losses.depth_loss(logits, batch["depth_m"], batch["is_vehicle"], config)
+            logged["depth"] = losses.depth_loss(
+                logits, batch["depth_m"], batch["is_vehicle"], config
+            )
             total = total + losses.DEPTH_WEIGHT * logged["depth"]
         maps = network.forecast(state, latent.to(state)).float()
         of_heads = losses.head_losses(maps, targets, config)
-        total = total + self.balance(of_heads)
+        loss: Tensor = total + self.balance(of_heads)
 
         self.log_dict({f"loss/{name}": value for name, value in (logged | of_heads).items()})
-        self.log("loss/total", total)
-        self.log("iou", _iou_percent(maps, targets), prog_bar=True)
-        return total
+        self.log("loss/total", loss)
+        self.log("iou", _iou_percent(maps, targets))
+        return loss
 
     def _lift(self, batch: Batch, frame: int) -> tuple[Tensor, Tensor]:
         rgb = batch["rgb"][:, frame]

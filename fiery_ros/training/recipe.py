@@ -1,6 +1,8 @@
-"""Everything that decides what a training run learns."""
+"""What a training run learns, and how it is carried out."""
 
 from dataclasses import dataclass
+
+from fiery_ros.datasets import Source
 
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.4
@@ -9,8 +11,7 @@ _SETTLED_SHARE = 0.12
 
 @dataclass(frozen=True)
 class Recipe:
-    data: str
-    rig: str = "nuscenes"
+    source: Source
     model: str = "full"
     checkpoint: str | None = None
     backbone_weights: str = "imagenet"
@@ -28,3 +29,14 @@ class Recipe:
     def norms_are_settled(self, step: int) -> bool:
         """The last steps use the running statistics, as inference will."""
         return step >= (1 - _SETTLED_SHARE) * self.steps
+
+
+@dataclass(frozen=True)
+class Machine:
+    """These may change from one start to the next."""
+
+    precision: str = "auto"
+    devices: int = 1
+    nodes: int = 1
+    workers: int = 1
+    save_every: int = 200

@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -18,25 +17,15 @@ from fiery_ros.model.network import Network
 from fiery_ros.training.batches import Batches, Steps
 from fiery_ros.training.folder import RunFolder, Saver, WholeFiles
 from fiery_ros.training.module import Training
-from fiery_ros.training.recipe import Recipe
+from fiery_ros.training.progress import Progress
+from fiery_ros.training.recipe import Machine, Recipe
 
 _GRADIENT_NORM = 5.0
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Machine:
-    """How a run is carried out. It may change from one start to the next."""
-
-    precision: str = "auto"
-    devices: int = 1
-    nodes: int = 1
-    workers: int = 1
-    save_every: int = 200
-
-
-def train(recipe: Recipe, out: Path, machine: Machine) -> Path:
-    """Starts or resumes the run in `out`, and returns the file of its weights."""
+def train(recipe: Recipe, out: Path, machine: Machine) -> Path | None:
+    """Starts or resumes the run in `out`. The first process gets the file of its weights."""
     folder = RunFolder(out, recipe)
     done = folder.steps_done()
     if done >= recipe.steps:
@@ -44,7 +33,7 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path:
         return folder.weights
     start = load_checkpoint(recipe.checkpoint) if recipe.checkpoint else None
     config = start.config if start else MODELS[recipe.model]
-    scenes, keyframes = training_scenes(recipe.data, recipe.rig, config)
+    scenes, keyframes = training_scenes(recipe.source, config)
     rig = [exposure.camera for exposure in scenes[0].frame(0).exposures]
 
     torch.manual_seed(recipe.seed)
@@ -56,8 +45,7 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path:
     class Run(Training):
         def train_dataloader(self) -> DataLoader[object]:
             torch.manual_seed(hash((recipe.seed, self.global_rank, done)))  # For the latents
-            batches = Batches(scenes, keyframes, config, recipe, self.global_rank)
-            batches.first_step = done
+            batches = Batches(scenes, keyframes, config, recipe, self.global_rank, done)
             on_gpu = self.device.type == "cuda"
             return DataLoader(
                 batches, None, sampler=Steps(done), num_workers=machine.workers, pin_memory=on_gpu
@@ -69,10 +57,11 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path:
         warnings.filterwarnings("ignore", module="lightning")  # Advice for those who write its code
         state = folder.state if done else None
         trainer.fit(Run(network, recipe, done), ckpt_path=state, weights_only=True)
-    return folder.weights
+    return folder.weights if trainer.is_global_zero else None
 
 
 def _new_network(config: ModelConfig, imagenet: bool) -> Network:
+    logging.getLogger("timm").setLevel(logging.ERROR)  # That the classifier's weights go unused
     try:
         return Network(config, imagenet)
     except Exception as error:  # The hub's client has errors of many kinds.
@@ -102,7 +91,8 @@ def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) 
         gradient_clip_val=_GRADIENT_NORM,
         logger=TensorBoardLogger(folder.path, "", "tensorboard", default_hp_metric=False),
         log_every_n_steps=1,
-        callbacks=[saver],
+        callbacks=[saver, Progress()],
+        enable_progress_bar=False,
         plugins=[WholeFiles()],
         enable_model_summary=False,
         use_distributed_sampler=False,

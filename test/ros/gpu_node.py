@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from fiery_ros.engines import inductor
-from fiery_ros.node.main import main
+from fiery_ros.node.main import main, run_node
 from support import pretend_gpu
 
 
@@ -16,6 +16,6 @@ def build(plan, folder, build=inductor.build):
 
 inductor.build = build
 with pretend_gpu.installed():
-    status = main()
+    status = main(run_node)
 print("Threads that uploaded:", *{thread for event, thread in pretend_gpu.log if event == "upload"})
 raise SystemExit(status)

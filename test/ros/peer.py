@@ -60,6 +60,9 @@ def main():
     parser.add_argument("--strangers", nargs="*", help="TOPIC:TYPE to advertise during the play.")
     parser.add_argument("--until-ns", type=int, help="Wait for the prediction of this stamp.")
     parser.add_argument("--times", type=int, default=1, help="How often that prediction comes.")
+    parser.add_argument(
+        "--predictions", type=int, default=0, help="Wait for so many, of any stamp."
+    )
     arguments = parser.parse_args()
     rclpy.init()
     node, arrived = rclpy.create_node("peer"), Counter()
@@ -71,6 +74,7 @@ def main():
             writer.write(topic, time.time_ns(), message)
             stamp_ns = stamp_ns_of(getattr(message, "markers", [message])[0])
             arrived[topic] += stamp_ns == arguments.until_ns
+            arrived["predictions"] += topic == "/fiery/prediction"
 
         for topic, kind in (OUTPUTS | {"/diagnostics": "diagnostic_msgs/DiagnosticArray"}).items():
             callback = partial(record, topic, kind)
@@ -79,7 +83,10 @@ def main():
             play(node, arguments.play, arguments.best_effort, arguments.strangers)
         if arguments.until_ns:
             spin(node, lambda: all(arrived[topic] >= arguments.times for topic in OUTPUTS))
-        spin(node, lambda: "/diagnostics" in arrived)
+        spin(
+            node,
+            lambda: "/diagnostics" in arrived and arrived["predictions"] >= arguments.predictions,
+        )
         pause(node, time.monotonic() + 1.5)  # For anything that should not come, and diagnostics.
     rclpy.shutdown()
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from fiery_ros.node import node
-from fiery_ros.node.main import main
+from fiery_ros.node.main import main, run_node
 from support import planted
 
 
@@ -20,4 +20,4 @@ def load_engine(settings, report):
 
 
 node.load_engine = load_engine
-raise SystemExit(main())
+raise SystemExit(main(run_node))

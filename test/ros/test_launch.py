@@ -60,3 +60,16 @@ def test_a_missing_file_fails_the_launch(start, name):
 
     assert launch.wait() == 1
     assert "/no/such/file" in launch.log
+
+
+def test_the_demo_keeps_to_its_own_cameras_and_tf(start, exchange, tmp_path):
+    config = tmp_path / "my_rig.yaml"
+    config.write_text("fiery: {ros__parameters: {cameras: [/mine/image_raw], base_frame: mine}}")
+    start(*LAUNCH, "demo:=true", f"config:={config}").wait_for("Driving")
+
+    messages = exchange("--predictions", 5)
+
+    assert messages["/fiery/prediction"][-1].vehicles
+    listed = start("ros2", "topic", "list", "--no-daemon", "--spin-time", 3)
+    listed.wait()
+    assert {"/demo/tf", "/tf"} & {*listed.log.split()} == {"/demo/tf"}

@@ -191,3 +191,13 @@ def test_inside_a_node_process(start, check):
     process = start(sys.executable, HERE / "checks.py", check)
 
     assert process.wait() == 0, process.log
+
+
+def test_the_live_demo_gives_predictions(start, node, exchange, workspace):
+    start(Path(workspace["FIERY_NODE"]).with_name("fiery_demo"), "--ros-args", "-p", "seconds:=3")
+    node("checkpoint:=demo", "backend:=torch").wait_for(READY)
+
+    messages = exchange("--predictions", 5)
+
+    assert all(prediction.vehicles for prediction in messages["/fiery/prediction"])
+    assert {p.header.frame_id for p in messages["/fiery/prediction"]} == {"odom"}

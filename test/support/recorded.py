@@ -18,30 +18,17 @@ class Record:
     message: object
 
 
-def stamped(parent, child, stamp_ns, pose):
-    return new(
-        "geometry_msgs/TransformStamped",
-        header=fields.header(new, stamp_ns, parent),
-        child_frame_id=child,
-        transform=fields.transform(new, pose),
-    )
-
-
 def tf(topic, stamp_ns, *links):
     """Each link is (parent, child, pose)."""
-    transforms = [stamped(parent, child, stamp_ns, pose) for parent, child, pose in links]
-    return Record(topic, stamp_ns, new("tf2_msgs/TFMessage", transforms=transforms))
+    return Record(topic, stamp_ns, fields.transforms(new, stamp_ns, links))
 
 
 def odometry(stamp_ns, pose, parent="odom", child="base_link", topic="/odom"):
-    transform = fields.transform(new, pose)
-    position = fields.point(new, pose[:3, 3])
-    inner = new("geometry_msgs/Pose", position=position, orientation=transform.rotation)
     message = new(
         "nav_msgs/Odometry",
         header=fields.header(new, stamp_ns, parent),
         child_frame_id=child,
-        pose=new("geometry_msgs/PoseWithCovariance", pose=inner),
+        pose=new("geometry_msgs/PoseWithCovariance", pose=fields.pose(new, pose)),
     )
     return Record(topic, stamp_ns, message)
 

@@ -1,0 +1,38 @@
+"""The demo weights on unseen drives: each backend and precision, and without their history."""
+
+import argparse
+
+from fiery_ros import Predictor, Settings
+from fiery_ros.datasets import SIM, Source
+from fiery_ros.datasets.sources import held_out_scenes
+from fiery_ros.engines import load_engine
+from fiery_ros.evaluation.evaluate import evaluate, table
+from support import ablations
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checkpoint", default="demo")
+    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--scenes", type=int, default=10)
+    arguments = parser.parse_args()
+
+    engines = [
+        load_engine(Settings(arguments.checkpoint, backend, precision))
+        for backend in ("openvino", "torch")
+        for precision in ("auto", "fp32")
+    ]
+    rows = {engine.description: engine for engine in engines}
+    rows["ego motion zeroed"] = ablations.without_motion(engines[0])
+    rows["past frames withheld"] = ablations.without_past(engines[0])
+
+    scenes = held_out_scenes(Source(SIM), engines[0].config, arguments.seed, arguments.scenes)
+    painted = [*map(ablations.painted_once, scenes)]
+    reports = {name: evaluate(Predictor(engine=engine), painted) for name, engine in rows.items()}
+    first = reports[engines[0].description]
+    baselines = {name: scores for name, scores in first.items() if name != "model"}
+    print(table({name: report["model"] for name, report in reports.items()} | baselines))
+
+
+if __name__ == "__main__":
+    main()

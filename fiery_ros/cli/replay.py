@@ -1,0 +1,52 @@
+"""Predict on a rosbag2 recording, and write the node's topics as a new one."""
+
+from pathlib import Path
+from typing import Any
+
+from fiery_ros.cli import options
+from fiery_ros.settings import Settings
+
+VIDEO = "video.mp4"
+
+
+def configure(command: options.Parser) -> None:
+    command.add_argument("bag", type=Path, help="A rosbag2 folder, or a .mcap or .db3 file.")
+    options.add_out(command)
+    options.add_settings(command)
+    text = f"Also draw the predictions into the cameras and from above, as DIR/{VIDEO}."
+    command.add_argument("--video", action="store_true", help=text)
+
+
+def run(arguments: options.Arguments) -> None:
+    replay_bag(arguments.bag, arguments.out, options.settings(arguments), arguments.video)
+
+
+def replay_bag(bag: Path, out: Path, settings: Settings, with_video: bool) -> None:
+    from fiery_ros.bags.replay import replay
+
+    if not with_video:
+        return _report(replay(bag, out, settings), out)
+    from fiery_ros.render.video import video
+
+    with video(out / VIDEO) as add_picture:
+        summary = replay(bag, out, settings, add_picture)
+    return _report(summary, out)
+
+
+def _report(summary: dict[str, Any], out: Path) -> None:
+    cameras, count = summary["cameras"], summary["predictions"]
+    print(f"Cameras: {', '.join(cameras)}")
+    if summary["unused_topics"]:
+        print(f"Not used: {', '.join(summary['unused_topics'])}")
+    print(f"Poses: {summary['poses']}")
+    print(f"Engine: {summary['backend']} in {summary['precision']}")
+    if unmatched := sum(camera["unmatched"] for camera in cameras.values()):
+        images = {topic: camera["images"] for topic, camera in cameras.items()}
+        fewest = min(images, key=images.__getitem__)
+        print(
+            f"Images that formed no frame: {unmatched}. {fewest} has the fewest, "
+            f"{images[fewest]} where another has {max(images.values())}."
+        )
+    if summary["frames_dropped"]:
+        print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
+    print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

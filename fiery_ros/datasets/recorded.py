@@ -1,0 +1,62 @@
+"""The tables' scenes as labelled scenes."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from fiery_ros.camera import Exposure, Frame, Rgb
+from fiery_ros.datasets.labels import Ids, resampled_instances
+from fiery_ros.datasets.scene import presents
+from fiery_ros.datasets.tables import Keyframe
+from fiery_ros.errors import FieryError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.model.config import ModelConfig
+from fiery_ros.prediction.fitting import decoded, fit, pinhole_image
+from fiery_ros.prediction.history import STEP_TOLERANCE
+from fiery_ros.prediction.prepare import Views
+
+
+class RecordedScene:
+    def __init__(self, keyframes: Sequence[Keyframe], config: ModelConfig) -> None:
+        self._keyframes, self._config, self.keyframes = keyframes, config, len(keyframes)
+
+    def frame(self, index: int) -> Frame:
+        pictures = self._keyframes[index].pictures
+        return Frame([Exposure(*picture[:3], partial(_read, picture.path)) for picture in pictures])
+
+    def views(self, index: int) -> tuple[Views, None]:
+        fitted = []
+        for camera, *_, path in self._keyframes[index].pictures:
+            pinhole = pinhole_image(str(path), camera.calibration, path.read_bytes())
+            fitted.append(fit(pinhole, camera.calibration, self._config))
+        return Views.of(self.frame(index), fitted), None
+
+    def instances(self, present: int) -> Ids:
+        indices = range(present, present + 1 + self._config.future_steps)
+        steps = [(self._keyframes[i].boxes, self.frame(i).odom_from_base) for i in indices]
+        return resampled_instances(steps, self._config.grid)
+
+
+def at_model_step(
+    scenes: Mapping[str, Sequence[Keyframe]], config: ModelConfig
+) -> list[RecordedScene]:
+    """Where a step spans n keyframes, a scene gives n. Those without a window are left out."""
+    found = []
+    for name, keyframes in scenes.items():
+        stride = 1
+        if len(keyframes) > 1 and config.frames + config.future_steps > 1:
+            gap_s = float(np.median(np.diff([k.stamp_ns for k in keyframes]))) / NS_PER_S
+            stride = max(round(config.step_s / max(gap_s, 1e-3)), 1)
+            if abs(stride * gap_s / config.step_s - 1) > STEP_TOLERANCE / 2:
+                raise FieryError(
+                    f"The keyframes of {name} lie {gap_s:.2g} s apart, which does not divide the "
+                    f"model's step of {config.step_s:g} s: use a checkpoint made for this dataset."
+                )
+        found += [RecordedScene(keyframes[first::stride], config) for first in range(stride)]
+    return [scene for scene in found if presents(scene.keyframes, config)]
+
+
+def _read(path: Path) -> Rgb:
+    return decoded(str(path), path.read_bytes())

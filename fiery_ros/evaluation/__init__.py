@@ -1,0 +1,1 @@
+"""`fiery evaluate`."""
