@@ -8,13 +8,18 @@ from pathlib import Path
 
 from fiery_ros.errors import FieryError
 
+PARTIAL = ".partial-"
+
 
 def cache_folder(kind: str) -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fiery_ros" / kind
 
 
-def check_destination(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+def check_destination(folder: Path, may_hold: tuple[str, ...] = ()) -> None:
+    """`may_hold` has the beginnings of the names that do not count as content."""
+    if folder.exists() and not (
+        folder.is_dir() and all(entry.name.startswith(may_hold) for entry in folder.iterdir())
+    ):
         raise FieryError(f"{folder} exists and is not an empty folder: give --out a new one.")
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
@@ -37,7 +42,7 @@ def writing(destination: Path) -> Iterator[None]:
 @contextmanager
 def staging_folder(destination: Path) -> Iterator[Path]:
     """A temporary folder on `destination`'s file system, so that a rename out of it is atomic."""
-    prefix = f".partial-{destination.name}-"
+    prefix = f"{PARTIAL}{destination.name}-"
     with (
         writing(destination),
         tempfile.TemporaryDirectory("", prefix, destination.parent) as folder,
@@ -48,7 +53,7 @@ def staging_folder(destination: Path) -> Iterator[Path]:
 @contextmanager
 def replacing(destination: Path) -> Iterator[Path]:
     """A file to write, which takes `destination`'s place only once it is whole and on the disk."""
-    partial = destination.with_name(f".partial-{os.getpid()}-{destination.name}")
+    partial = destination.with_name(f"{PARTIAL}{os.getpid()}-{destination.name}")
     try:
         yield partial
         with partial.open("rb") as file:

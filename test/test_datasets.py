@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -57,11 +56,11 @@ def test_the_tables_give_back_the_drive(nuscenes_root):
 def test_lyft_gives_a_scene_for_each_phase_of_the_step(tmp_path):
     scenes = {f"host-{i}": tables.of_drive(Drive(i, 3.2, tables.RIG), 0.2) for i in range(2)}
     tables.write(tmp_path, "train_data", scenes)
-    config = replace(CONFIG, step_s=0.4, future_steps=5)
+    config = MODELS["full-lyft"]
 
-    (even, odd), fewest = training_scenes(Source(str(tmp_path)), config)
+    even, odd = training_scenes(Source(str(tmp_path)), config)
 
-    assert fewest == 8
+    assert even.keyframes == odd.keyframes == 8
     stamps_ns = [scene.frame(index).stamp_ns for index in (0, 1) for scene in (even, odd)]
     assert [*np.diff(stamps_ns)] == [200_000_000] * 3
     assert odd.instances(2).any((1, 2)).tolist() == [True] * 6
@@ -90,9 +89,18 @@ def test_a_splits_file_comes_first(copy):
     splits = {"train": ["scene-0061", "scene-0103"], "val": ["scene-9"]}
     (copy / "v1.0-mini/splits.json").write_text(json.dumps(splits), "utf-8-sig")
 
-    assert len(training_scenes(Source(str(copy)), CONFIG)[0]) == 2
+    assert len({*training_scenes(Source(str(copy)), CONFIG)}) == 2
     with pytest.raises(FieryError, match="no scene scene-9"):
         held_out_scenes(Source(str(copy)), CONFIG, 0, None)
+
+
+def test_own_scenes_end_at_gaps_and_are_drawn_by_their_length(tmp_path):
+    keyframes = [*tables.of_drive(Drive(0, 10, tables.RIG))]
+    tables.write(tmp_path, "tables", {"mine": keyframes[:8] + keyframes[9:]})
+
+    scenes = training_scenes(Source(str(tmp_path)), CONFIG)
+
+    assert [scene.keyframes for scene in scenes] == [8] * 2 + [11] * 5
 
 
 @needs_nuscenes
@@ -130,6 +138,10 @@ def _cut(path):
     path.write_bytes(path.read_bytes()[:100])
 
 
+def _rename_cars(path):
+    path.write_text(path.read_text().replace('"name": "vehicle.car"', '"name": "auto"'))
+
+
 def _drop_a_row(path):
     rows = json.loads(path.read_text())
     rows.remove(
@@ -153,7 +165,8 @@ def _drop_a_row(path):
         ("v1.0-mini/ego_pose.json", _drop_a_row, "no 'CAM_0-"),
         ("samples/CAM_1/*0061-5.jpg", lambda path: path.unlink(), "scene-0061-5.jpg"),
         ("v1.0-mini", lambda path: path.with_name("v1.0-trainval").mkdir(), "several versions"),
-        ("v1.0-mini", shutil.rmtree, "has none of the folders"),
+        ("v1.0-mini", shutil.rmtree, "has no folder of tables"),
+        ("v1.0-mini/category.json", _rename_cars, "no visible vehicle"),
     ],
 )
 def test_what_is_missing_is_named_before_training_starts(

@@ -61,15 +61,20 @@ def state(run):
     return torch.load(run / "resume.ckpt", weights_only=True)
 
 
+def wait_for_a_save(process, run):
+    while not (run / "resume.ckpt").exists() and process.poll() is None:
+        time.sleep(0.02)
+
+
 def test_the_loss_falls_and_a_killed_run_goes_on(command, tmp_path, caplog):
     run = tmp_path / "run"
     command += "--steps", "60", "--save-every", "40", "--learning-rate", "0.02"
     with subprocess.Popen([FIERY, *command, "--steps", "9999"]) as process:
-        while not (run / "resume.ckpt").exists() and process.poll() is None:
-            time.sleep(0.02)
+        wait_for_a_save(process, run)
         process.kill()
     assert process.returncode == -signal.SIGKILL
     before = load_checkpoint(str(run / "model.safetensors"))
+    (tmp_path / "micro").unlink()
 
     assert main(command) == 0
 
@@ -88,19 +93,24 @@ def test_the_loss_falls_and_a_killed_run_goes_on(command, tmp_path, caplog):
     assert "has had 60 steps already" in caplog.text
 
 
-def test_two_processes_train_one_network(command, tmp_path):
+def test_two_processes_train_one_network_and_stop_together(command, tmp_path):
     environment = os.environ | {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    flags = "--steps", "5", "--optimizer", "muon", "--precision", "fp32"
-    arguments = [FIERY, *command, *flags, "--devices", "2", "--workers", "1"]
+    command += "--steps", "999", "--optimizer", "muon", "--precision", "fp32", "--save-every", "5"
+    arguments = [FIERY, *command, "--devices", "2", "--workers", "1"]
 
-    printed = subprocess.check_output(arguments, env=environment, text=True, timeout=120)
-    assert main([*command, *flags, "--out", str(tmp_path / "alone")]) == 0
+    # The pipe closes only when every process has ended.
+    with subprocess.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        wait_for_a_save(process, tmp_path / "run")
+        process.terminate()
+        _, printed = process.communicate(timeout=60)
+    assert main([*command, "--out", str(tmp_path / "alone"), "--steps", "5"]) == 0
 
-    assert printed.count("The weights are") == 1
+    assert process.returncode == 130
+    assert "Stopped" in printed
     both, alone = (logged(tmp_path / name, "loss/total") for name in ("run", "alone"))
     # The first process starts as one alone does, and then has the second's gradients too.
     assert both[0] == pytest.approx(alone[0], rel=1e-5)
-    assert both[4] != pytest.approx(alone[4], rel=1e-4)
+    assert both[3] != pytest.approx(alone[3], rel=1e-4)
 
 
 @pytest.mark.parametrize("case", ["tiny", "static"])
@@ -135,6 +145,7 @@ def test_a_damaged_image_is_named(command, nuscenes_root, tmp_path, capsys):
 
 def test_another_runs_folder_and_its_weights_are_safe(command, tmp_path, capsys):
     run = tmp_path / "run"
+    (run / "tensorboard").mkdir(parents=True)  # What a first try leaves that runs out of memory
     assert main([*command, "--steps", "1"]) == 0
     saved = (run / "model.safetensors").read_bytes()
 
@@ -158,9 +169,9 @@ def test_another_runs_folder_and_its_weights_are_safe(command, tmp_path, capsys)
 
 def test_streams_move_one_frame_a_turn_and_a_resume_brings_their_past():
     recipe = Recipe(Source("sim", "2x100"), batch_size=1)
-    scenes, keyframes = training_scenes(recipe.source, MICRO)
-    whole, other_rank = (Batches(scenes, keyframes, MICRO, recipe, rank, 0) for rank in (0, 1))
-    resumed = Batches(scenes, keyframes, MICRO, recipe, 0, first_step=2 * STREAMS)
+    scenes = training_scenes(recipe.source, MICRO)
+    whole, other_rank = (Batches(scenes, MICRO, recipe, rank, 0) for rank in (0, 1))
+    resumed = Batches(scenes, MICRO, recipe, 0, first_step=2 * STREAMS)
 
     streamed = torch.cat([whole[1 + turn * STREAMS]["rgb"] for turn in range(3)], 1)
 

@@ -59,7 +59,7 @@ def replay(
                         with uninterrupted():
                             health.predicted(prediction)
                             _write(writer, predictor, frame, prediction, health)
-                        watch(frame, prediction)
+                            watch(frame, prediction)
                     complete = True
                 finally:
                     summary = _summary(source, settings, predictor, recording, complete)

@@ -14,7 +14,7 @@ from fiery_ros.storage import check_destination
 
 def configure(command: options.Parser) -> None:
     text = "A new or empty folder. Default: one in fiery_demo, named by the time."
-    command.add_argument("--out", type=Path, metavar="DIR", help=text)
+    command.add_argument("--out", type=options.path, metavar="DIR", help=text)
     default = "Default: %(default)s."
     command.add_argument("--seed", type=options.SEED, default=DEMO_SEED, help=default)
     command.add_argument(

@@ -2,11 +2,9 @@
 
 import json
 import os
-from pathlib import Path
 
 from fiery_ros.cli import options
 from fiery_ros.errors import FieryError
-from fiery_ros.storage import replacing
 
 
 def configure(command: options.Parser) -> None:
@@ -16,12 +14,14 @@ def configure(command: options.Parser) -> None:
     command.add_argument("--seed", type=options.SEED, default=0, help=text)
     text = "How many. Default: 10 simulated drives, or the whole val split."
     command.add_argument("--scenes", type=options.COUNT, help=text)
-    command.add_argument("--json", type=Path, metavar="FILE", help="Also write the scores here.")
+    command.add_argument(
+        "--json", type=options.path, metavar="FILE", help="Also write the scores here."
+    )
 
 
 def run(arguments: options.Arguments) -> None:
     settings, path = options.settings(arguments), arguments.json
-    if path and (path.is_dir() or not os.access(path.absolute().parent / ".", os.W_OK)):
+    if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
         raise FieryError(f"{path} cannot be written: give --json a file in a folder that exists.")
     from fiery_ros.datasets.sources import held_out_scenes
     from fiery_ros.evaluation.evaluate import evaluate, table
@@ -36,5 +36,4 @@ def run(arguments: options.Arguments) -> None:
     print(f"{report['model']['windows']} windows, with {predictor.engine.description}")
     print(table(report))
     if path:
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(report, indent=2))
+        path.write_text(json.dumps(report, indent=2))

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,18 +27,22 @@ def number(kind: type, low: float, high: float) -> Callable[[str], Any]:
     return parse
 
 
+def path(text: str) -> Path:
+    return Path(os.path.expanduser(text))  # noqa: PTH111  A shell leaves the ~ in --out=~/x.
+
+
 COUNT, SEED = number(int, 1, 1e9), number(int, 0, 1e18)
 
 
 def add_out(command: Parser) -> None:
     command.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="A new or empty folder."
+        "--out", type=path, required=True, metavar="DIR", help="A new or empty folder."
     )
 
 
 def add_settings(command: Parser) -> None:
     command.add_argument(
-        "--config", type=Path, metavar="YAML", help="The node's parameter file. Flags override it."
+        "--config", type=path, metavar="YAML", help="The node's parameter file. Flags override it."
     )
     for name in _SETTINGS:
         rule = RULES[name]

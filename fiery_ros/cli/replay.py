@@ -10,7 +10,9 @@ VIDEO = "video.mp4"
 
 
 def configure(command: options.Parser) -> None:
-    command.add_argument("bag", type=Path, help="A rosbag2 folder, or a .mcap or .db3 file.")
+    command.add_argument(
+        "bag", type=options.path, help="A rosbag2 folder, or a .mcap or .db3 file."
+    )
     options.add_out(command)
     options.add_settings(command)
     text = f"Also draw the predictions into the cameras and from above, as DIR/{VIDEO}."
@@ -42,11 +44,9 @@ def _report(summary: dict[str, Any], out: Path) -> None:
     print(f"Engine: {summary['backend']} in {summary['precision']}")
     if unmatched := sum(camera["unmatched"] for camera in cameras.values()):
         images = {topic: camera["images"] for topic, camera in cameras.items()}
-        fewest = min(images, key=images.__getitem__)
-        print(
-            f"Images that formed no frame: {unmatched}. {fewest} has the fewest, "
-            f"{images[fewest]} where another has {max(images.values())}."
-        )
+        fewest, most = min(images, key=images.__getitem__), max(images.values())
+        lag = f" {fewest} has the fewest, {images[fewest]} where another has {most}."
+        print(f"Images that formed no frame: {unmatched}.{lag if images[fewest] < most else ''}")
     if summary["frames_dropped"]:
         print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
     print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

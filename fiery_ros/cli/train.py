@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from fiery_ros.cli import options
@@ -12,7 +11,7 @@ from fiery_ros.training.recipe import Machine, Recipe
 def configure(command: options.Parser) -> None:
     options.add_source(command)
     text = "A new or empty folder, or that of the run to resume."
-    command.add_argument("--out", type=Path, required=True, metavar="DIR", help=text)
+    command.add_argument("--out", type=options.path, required=True, metavar="DIR", help=text)
 
     def add(name: str, text: str, to: Any = command, **rule: Any) -> None:
         default = getattr(Recipe if hasattr(Recipe, name) else Machine, name)
@@ -21,7 +20,7 @@ def configure(command: options.Parser) -> None:
 
     start = command.add_mutually_exclusive_group()
     add("checkpoint", "The name or path of a checkpoint to fine-tune.", start)
-    add("model", "A new network: the authors', or the demo's.", start, choices=["full", "compact"])
+    add("model", "A new network: the authors' full or full-lyft, or the demo's compact.", start)
     add("backbone_weights", "A new network's. timm downloads them.", choices=["imagenet", "none"])
     add("steps", "Of the whole run.", type=options.COUNT)
     add("batch_size", "For each device.", type=options.number(int, 1, 1024))

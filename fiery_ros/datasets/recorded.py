@@ -1,7 +1,8 @@
 """The tables' scenes as labelled scenes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -43,19 +44,29 @@ def at_model_step(
     scenes: Mapping[str, Sequence[Keyframe]], config: ModelConfig
 ) -> list[RecordedScene]:
     """Where a step spans n keyframes, a scene gives n. Those without a window are left out."""
-    found = []
-    for name, keyframes in scenes.items():
-        stride = 1
-        if len(keyframes) > 1 and config.frames + config.future_steps > 1:
-            gap_s = float(np.median(np.diff([k.stamp_ns for k in keyframes]))) / NS_PER_S
-            stride = max(round(config.step_s / max(gap_s, 1e-3)), 1)
-            if abs(stride * gap_s / config.step_s - 1) > STEP_TOLERANCE / 2:
-                raise FieryError(
-                    f"The keyframes of {name} lie {gap_s:.2g} s apart, which does not divide the "
-                    f"model's step of {config.step_s:g} s: use a checkpoint made for this dataset."
-                )
-        found += [RecordedScene(keyframes[first::stride], config) for first in range(stride)]
-    return [scene for scene in found if presents(scene.keyframes, config)]
+    runs = [run for name, keyframes in scenes.items() for run in _runs(name, keyframes, config)]
+    return [RecordedScene(run, config) for run in runs if presents(len(run), config)]
+
+
+def _runs(
+    name: str, keyframes: Sequence[Keyframe], config: ModelConfig
+) -> Iterator[Sequence[Keyframe]]:
+    """Keyframes one step apart. A gap ends a run, because labels across it would be mistimed."""
+    if len(keyframes) < 2 or config.frames + config.future_steps == 1:
+        yield keyframes
+        return
+    elapsed_ns = np.array([keyframe.stamp_ns for keyframe in keyframes]) - keyframes[0].stamp_ns
+    steps = elapsed_ns / (config.step_s * NS_PER_S)
+    usual = float(np.median(np.diff(steps)))
+    stride = max(round(1 / max(usual, 1e-3)), 1)
+    if abs(stride * usual - 1) > STEP_TOLERANCE / 2:
+        raise FieryError(
+            f"The keyframes of {name} lie {usual * config.step_s:.2g} s apart, which does not "
+            f"divide the model's step of {config.step_s:g} s: use a checkpoint or model for them."
+        )
+    for first in range(stride):
+        gaps = np.flatnonzero(np.abs(np.diff(steps[first::stride]) - 1) > STEP_TOLERANCE) + 1
+        yield from (keyframes[first::stride][a:b] for a, b in pairwise([0, *gaps.tolist(), None]))
 
 
 def _read(path: Path) -> Rgb:

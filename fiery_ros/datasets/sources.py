@@ -4,10 +4,10 @@ from pathlib import Path
 
 from fiery_ros.datasets import SIM, Source
 from fiery_ros.datasets.recorded import RecordedScene, at_model_step
-from fiery_ros.datasets.scene import Scenes
+from fiery_ros.datasets.scene import Scenes, presents
 from fiery_ros.datasets.simulated import TRAINING_STREAM, SimulatedScenes
 from fiery_ros.datasets.splits import scene_names
-from fiery_ros.datasets.tables import Tables
+from fiery_ros.datasets.tables import LYFT_VEHICLES, Tables
 from fiery_ros.errors import FieryError
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.sim.rig import load_rig
@@ -15,13 +15,12 @@ from fiery_ros.sim.rig import load_rig
 _HELD_OUT_DRIVES = 10
 
 
-def training_scenes(source: Source, config: ModelConfig) -> tuple[Scenes, int]:
-    """The training split, and the fewest keyframes that a scene of it has."""
+def training_scenes(source: Source, config: ModelConfig) -> Scenes:
+    """To draw from at random: a recorded scene stands once for each of its windows."""
     if source.data == SIM:
-        drives = SimulatedScenes(range(2**62), load_rig(source.rig), config, TRAINING_STREAM)
-        return drives, drives[0].keyframes
+        return SimulatedScenes(range(2**62), load_rig(source.rig), config, TRAINING_STREAM)
     scenes = _recorded(source, "train", config)
-    return scenes, min(scene.keyframes for scene in scenes)
+    return [scene for scene in scenes for _ in presents(scene.keyframes, config)]
 
 
 def held_out_scenes(source: Source, config: ModelConfig, seed: int, count: int | None) -> Scenes:
@@ -37,9 +36,16 @@ def _recorded(
 ) -> list[RecordedScene]:
     tables = Tables(Path(source.data).expanduser())
     names = scene_names(tables, split)[:count]
-    if scenes := at_model_step(tables.scenes(names, keep_hidden=source.keep_hidden), config):
-        return scenes
-    raise FieryError(
-        f"{tables.folder} has {len(names)} scenes in its {split} split, and none with "
-        f"{config.frames + config.future_steps} keyframes: name longer ones in a splits.json there."
-    )
+    keyframes = tables.scenes(names, keep_hidden=source.keep_hidden)
+    if not (scenes := at_model_step(keyframes, config)):
+        raise FieryError(
+            f"{tables.folder} has {len(names)} scenes in its {split} split, and none with "
+            f"{config.frames + config.future_steps} keyframes in a row: name longer ones in a "
+            "splits.json there."
+        )
+    if not any(len(keyframe.boxes.ids) for scene in keyframes.values() for keyframe in scene):
+        raise FieryError(
+            f"{tables.folder} has no visible vehicle in its {split} split: name their categories "
+            f"vehicle.*, or one of {', '.join(LYFT_VEHICLES)}."
+        )
+    return scenes

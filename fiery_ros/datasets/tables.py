@@ -20,12 +20,13 @@ Row = dict[str, Any]
 
 LYFT_TABLES = "train_data"
 _FOLDERS = "v1.0-trainval", "v1.0-mini", LYFT_TABLES
+_UNLABELLED = "v1.0-test", "test_data"
 _TABLES = (
     *("scene", "sample", "sample_data", "sample_annotation", "ego_pose"),
     *("sensor", "calibrated_sensor", "instance", "category"),
 )
 # As FIERY's authors chose. Of nuScenes they take all that is named a vehicle.
-_LYFT_VEHICLES = "bus", "car", "construction_vehicle", "trailer", "truck"
+LYFT_VEHICLES = "bus", "car", "construction_vehicle", "trailer", "truck"
 _UNUSED_CAMERAS = ("CAM_FRONT_ZOOMED",)
 _HIDDEN = "1"  # nuScenes' token for less than 40% visible
 
@@ -75,16 +76,15 @@ class Tables:
         return scenes
 
     def _boxes(self, samples: Collection[str], keep_hidden: bool) -> dict[str, Boxes]:
-        names = {row["token"]: row["name"] for row in self._rows("category")}
+        names = {row["token"]: row["name"].lower() for row in self._rows("category")}
         ids = {
             row["token"]: number
             for number, row in enumerate(self._rows("instance"), 1)
-            if (name := names[row["category_token"]]).startswith("vehicle")
-            or name in _LYFT_VEHICLES
+            if (name := names[row["category_token"]]).startswith("vehicle") or name in LYFT_VEHICLES
         }
 
         def is_wanted(row: Row) -> bool:
-            is_seen = keep_hidden or row["visibility_token"] != _HIDDEN
+            is_seen = keep_hidden or str(row.get("visibility_token")) != _HIDDEN
             return row["sample_token"] in samples and row["instance_token"] in ids and is_seen
 
         rows = defaultdict(list)
@@ -153,15 +153,16 @@ class Tables:
 
 
 def _tables_folder(path: Path) -> Path:
-    if path.name in _FOLDERS or (path / "scene.json").exists():
+    def holds_tables(folder: Path) -> bool:
+        return folder.name in _FOLDERS or (folder / "scene.json").exists()
+
+    if path.is_dir() and holds_tables(path):
         return path.absolute()
-    found = [path / name for name in _FOLDERS if (path / name).is_dir()]
+    found = [f for f in sorted(path.glob("*")) if f.name not in _UNLABELLED and holds_tables(f)]
     if len(found) > 1:
         raise FieryError(f"{path} has several versions: give {' or '.join(map(str, found))}.")
     if not found:
-        cause = (
-            f"has none of the folders {', '.join(_FOLDERS)}" if path.exists() else "is not there"
-        )
+        cause = "has no folder of tables, such as v1.0-mini" if path.exists() else "is not there"
         raise FieryError(f"The dataset {path} {cause}: give the folder that holds one.")
     return found[0]
 

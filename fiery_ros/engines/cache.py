@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fiery_ros.engines.plan import Plan
 from fiery_ros.errors import EngineError
-from fiery_ros.storage import cache_folder, staging_folder, writing
+from fiery_ros.storage import PARTIAL, cache_folder, staging_folder, writing
 
 _PACKAGE = Path(__file__).parents[1]
 _CHECKSUMS = "checksums"
@@ -55,7 +55,7 @@ class CacheEntry:
     @contextmanager
     def rewritten(self) -> Iterator[Path]:
         """An empty folder that becomes the entry if the block succeeds. Call it while locked."""
-        for abandoned in self.folder.parent.glob(f".partial-{self.folder.name}*"):
+        for abandoned in self.folder.parent.glob(f"{PARTIAL}{self.folder.name}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         with staging_folder(self.folder) as staging:
             folder = staging / self.folder.name

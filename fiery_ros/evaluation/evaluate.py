@@ -21,7 +21,7 @@ _COLUMNS = {
 
 
 def evaluate(predictor: Predictor, scenes: Scenes) -> Report:
-    """A window without a prediction, as after a gap in the keyframes, counts as all missed."""
+    """A window without a prediction, as after a jump of the pose, counts as all missed."""
     scores = {name: Scores(predictor.config.grid) for name in FORECASTS}
     for scene in tqdm(scenes, unit="scene", disable=None, leave=False):
         predictor.reset()

@@ -68,6 +68,7 @@ class ModelConfig:
 # What `fiery train --model` starts from. The `demo` weights are `compact`.
 MODELS = {
     "full": ModelConfig(),
+    "full-lyft": ModelConfig(future_steps=5, step_s=0.4),
     "compact": ModelConfig(
         resized_hw=(225, 400),
         image_hw=(96, 400),

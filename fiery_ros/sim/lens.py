@@ -10,6 +10,7 @@ from fiery_ros.errors import FieryError
 # A ray may rise or fall by 76 degrees. Nearer to the vertical, a panorama has no end.
 _STEEPEST_SLOPE = 4.0
 _COLUMNS_PER_PX = 1.25
+_MISS_PX = 0.1
 
 
 class Lens:
@@ -18,10 +19,7 @@ class Lens:
     def __init__(self, camera: Camera, device: torch.device) -> None:
         calibration, mount = camera.calibration, camera.base_from_camera
         self.position_m = mount[:3, 3]
-        pixels = np.indices((calibration.height, calibration.width), np.float32)[::-1]
-        plane = cv2.undistortPoints(
-            pixels.reshape(2, -1).T[:, None], calibration.matrix, np.array(calibration.distortion)
-        ).reshape(*pixels.shape[1:], 2)
+        plane = _undistorted(camera)
         x, y, z = np.moveaxis(plane @ mount[:3, :2].T + mount[:3, 2], -1, 0)
         flat = np.hypot(x, y)
         if (np.abs(z) > _STEEPEST_SLOPE * flat).any() or self.position_m[2] <= 0:
@@ -43,6 +41,26 @@ class Lens:
         self.ground_rows = int((slopes < 0).sum())
         self.grid = tensor(np.stack([across, up], -1))  # [height, width, 2], for `grid_sample`
         self.slope_of_pixel, self.depth_per_m = tensor(slope), tensor(1 / flat)
+
+
+def _undistorted(camera: Camera) -> np.ndarray:
+    """Each pixel's ray where it meets the plane z = 1: `[height, width, 2]`."""
+    calibration = camera.calibration
+    lens = calibration.matrix, np.array(calibration.distortion)
+    size = calibration.height, calibration.width
+    pixels = np.indices(size, np.float32)[::-1].reshape(2, -1).T[:, None]
+    until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, _MISS_PX / 10
+    plane = cv2.undistortPointsIter(pixels, *lens, np.eye(3), np.eye(3), until).reshape(*size, 2)
+    # The corners are the first to go wrong.
+    corners = np.ix_([0, -1], [0, -1])
+    rays = cv2.convertPointsToHomogeneous(plane[corners].reshape(-1, 2))
+    back, _ = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), *lens)
+    if not np.abs(back.reshape(2, 2, 2) - pixels.reshape(*size, 2)[corners]).max() < _MISS_PX:
+        raise FieryError(
+            f"The distortion of {camera.name} leaves its corners without a ray: "
+            "weaken it, or narrow fov_deg."
+        )
+    return plane
 
 
 def _ruler(values: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import yaml
 from scipy.spatial.transform import Rotation
@@ -16,6 +17,7 @@ from fiery_ros.parameter_file import UniqueKeyLoader
 from fiery_ros.sim import DEFAULT_RIG
 
 MOST_CAMERAS, LONGEST_SIDE_PX, WIDEST_DEG, LONGEST_DELAY_S = 12, 4096, 140, 0.05
+_LISTS = {"position_m": "[x, y, z]", "distortion": "a list of numbers"}
 
 
 @dataclass(frozen=True)
@@ -36,25 +38,22 @@ class Mounted:
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)*", self.name):
             raise ValueError(f"{self.name!r} is no topic name of letters, digits and _")
-        for key in "position_m", "distortion":  # Lists cannot key the cameras' caches.
-            object.__setattr__(self, key, tuple(map(float, getattr(self, key))))
         limits = [("fov_deg", 1, WIDEST_DEG), ("delay_s", 0, LONGEST_DELAY_S)]
         for key, low, high in [*limits, *((k, 16, LONGEST_SIDE_PX) for k in ("width", "height"))]:
-            if not low <= float(getattr(self, key)) <= high:
+            if not low <= getattr(self, key) <= high:
                 raise ValueError(f"{key} of {self.name} is not from {low} to {high}")
 
     @property
     def delay_ns(self) -> int:
-        return round(float(self.delay_s) * NS_PER_S)
+        return round(self.delay_s * NS_PER_S)
 
     def camera(self) -> Camera:
         width, height = int(self.width), int(self.height)
-        focal_px = width / 2 / math.tan(math.radians(float(self.fov_deg)) / 2)
+        focal_px = width / 2 / math.tan(math.radians(self.fov_deg) / 2)
         centre_px = (width - 1) / 2, (height - 1) / 2
         lens = Calibration(width, height, focal_px, focal_px, *centre_px, tuple(self.distortion))
-        angles = [float(angle) for angle in (self.yaw_deg, self.pitch_deg, self.roll_deg)]
-        x_m, y_m, z_m = self.position_m
-        body = make_pose(Rotation.from_euler("ZYX", angles, degrees=True), (x_m, y_m, z_m))
+        angles = self.yaw_deg, self.pitch_deg, self.roll_deg
+        body = make_pose(Rotation.from_euler("ZYX", angles, degrees=True), self.position_m)
         return Camera(self.name, lens, body @ BODY_FROM_OPTICAL)
 
 
@@ -82,7 +81,7 @@ def load_rig(name_or_path: str = DEFAULT_RIG) -> Rig:
             cameras = yaml.load(Path(name_or_path).expanduser().read_bytes(), UniqueKeyLoader)
             if not isinstance(cameras, dict):
                 raise ValueError("it does not map cameras' names to their keys")
-            rig = tuple(Mounted(str(name).lower(), **keys) for name, keys in cameras.items())
+            rig = tuple(_mounted(str(name).lower(), keys) for name, keys in cameras.items())
         if len({mounted.name for mounted in rig}) < len(rig):
             raise ValueError("it has a duplicate name")
         if not 1 <= len([mounted.camera() for mounted in rig]) <= MOST_CAMERAS:
@@ -93,6 +92,26 @@ def load_rig(name_or_path: str = DEFAULT_RIG) -> Rig:
             "a ring such as 4x100, or a file as in docs/simulator.md."
         ) from error
     return rig
+
+
+def _mounted(name: str, keys: Any) -> Mounted:
+    known = [field.name for field in fields(Mounted)[1:]]
+    if not isinstance(keys, dict) or "position_m" not in keys:
+        raise ValueError(f"{name} has no position_m")
+    values: dict[str, Any] = {}
+    for key, value in keys.items():
+        if key not in known:
+            raise ValueError(f"{name} has the key {key}, which is none of {', '.join(known)}")
+        form = _LISTS.get(key, "a number")
+        try:  # From text too, which is what PyYAML makes of 1e-2.
+            values[key] = tuple(map(float, value)) if isinstance(value, list) else float(value)
+            if (key in _LISTS) != isinstance(value, list) or (
+                key == "position_m" and len(value) != 3
+            ):
+                raise TypeError
+        except (TypeError, ValueError):
+            raise ValueError(f"{key} of {name} is {value!r}, not {form}") from None
+    return Mounted(name, **values)
 
 
 def _ring(count: int, fov_deg: float) -> Rig:

@@ -23,51 +23,47 @@ from fiery_ros.prediction.history import next_from_this
 from fiery_ros.training.recipe import Recipe
 
 STREAMS = 4
-_LONGEST_RUN = 12
+_RUN_WINDOWS = 12
 
 Batch = dict[str, Tensor]
 
 
 class Batches(Dataset[Batch | FieryError]):
     def __init__(
-        self,
-        scenes: Scenes,
-        keyframes: int,
-        config: ModelConfig,
-        recipe: Recipe,
-        rank: int,
-        first_step: int,
+        self, scenes: Scenes, config: ModelConfig, recipe: Recipe, rank: int, first_step: int
     ) -> None:
-        """`keyframes` is the fewest that a scene has. At `first_step`, nothing is remembered."""
+        """At `first_step`, nothing is remembered."""
         self._scenes, self._config, self._recipe, self._rank = scenes, config, recipe, rank
-        self._run_windows = min(_LONGEST_RUN, len(presents(keyframes, config)))
-        self._runs: dict[int, tuple[int, list[tuple[Scene, int]]]] = {}
+        self._runs: dict[int, tuple[int, list[tuple[Scene, range]]]] = {}
         self._first_step = first_step
 
     def __getitem__(self, step: int) -> Batch | FieryError:
         turn, stream = divmod(step, STREAMS)
-        run, window = divmod(turn, self._run_windows)
+        run, window = divmod(turn, _RUN_WINDOWS)
         if stream not in self._runs or self._runs[stream][0] != run:
             self._runs[stream] = run, self._draw(stream, run)
-        is_first = window == 0 or step < self._first_step + STREAMS
-        frames = self._config.frames if is_first else 1
+        places = self._runs[stream][1]
+        # A scene that is shorter than a run starts over.
+        restarts = any(window % len(windows) == 0 for _, windows in places)
+        frames = self._config.frames if restarts or step < self._first_step + STREAMS else 1
         try:
-            samples = [self._sample(s, i + window, frames) for s, i in self._runs[stream][1]]
+            samples = [self._sample(scene, at[window % len(at)], frames) for scene, at in places]
         except FieryError as error:
             return error  # A worker would bury its message under a traceback.
         batch: Batch = default_collate(samples)
         return batch
 
-    def _draw(self, stream: int, run: int) -> list[tuple[Scene, int]]:
-        """A scene and a first window for each place in the batch."""
+    def _draw(self, stream: int, run: int) -> list[tuple[Scene, range]]:
+        """A scene and its run of presents, for each place in the batch."""
         rng = np.random.default_rng([self._recipe.seed, self._rank, stream, run])
         picks = rng.integers(len(self._scenes), size=self._recipe.batch_size).tolist()
         drawn = []
         for scene in map(self._scenes.__getitem__, picks):
             windows = presents(scene.keyframes, self._config)
             # Drawn past both ends and moved back in, or a scene's ends would hardly be seen.
-            first = rng.integers(-(self._run_windows // 2), len(windows) - self._run_windows // 2)
-            drawn.append((scene, windows[np.clip(first, 0, len(windows) - self._run_windows)]))
+            first = int(rng.integers(-(_RUN_WINDOWS // 2), len(windows) - _RUN_WINDOWS // 2))
+            first = max(min(first, len(windows) - _RUN_WINDOWS), 0)
+            drawn.append((scene, windows[first : first + _RUN_WINDOWS]))
         return drawn
 
     def _sample(self, scene: Scene, present: int, frames: int) -> dict[str, Any]:

@@ -15,10 +15,11 @@ from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS, ModelConfig
 from fiery_ros.model.network import Network
 from fiery_ros.training.batches import Batches, Steps
-from fiery_ros.training.folder import RunFolder, Saver, WholeFiles
+from fiery_ros.training.folder import TENSORBOARD, RunFolder, Saver, WholeFiles
 from fiery_ros.training.module import Training
 from fiery_ros.training.progress import Progress
 from fiery_ros.training.recipe import Machine, Recipe
+from fiery_ros.training.stopping import TermAsInterrupt, end_quietly, interruptible
 
 _GRADIENT_NORM = 5.0
 _log = logging.getLogger(__name__)
@@ -31,29 +32,36 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path | None:
     if done >= recipe.steps:
         _log.info(f"{out} has had {done} steps already.")
         return folder.weights
-    start = load_checkpoint(recipe.checkpoint) if recipe.checkpoint else None
+    if recipe.model not in MODELS:
+        raise FieryError(f"--model is {recipe.model!r}: it must be one of {', '.join(MODELS)}.")
+    start_name = str(folder.weights.absolute()) if done else recipe.checkpoint
+    start = load_checkpoint(start_name) if start_name else None
     config = start.config if start else MODELS[recipe.model]
-    scenes, keyframes = training_scenes(recipe.source, config)
+    scenes = training_scenes(recipe.source, config)
     rig = [exposure.camera for exposure in scenes[0].frame(0).exposures]
 
     torch.manual_seed(recipe.seed)
-    imagenet = recipe.backbone_weights == "imagenet" and not done
+    imagenet = recipe.backbone_weights == "imagenet"
     network = start.network() if start else _new_network(config, imagenet)
     trainer = _trainer(recipe, machine, folder, Saver(folder, network, rig, machine.save_every))
-    folder.create()
+    out.mkdir(parents=True, exist_ok=True)
 
     class Run(Training):
         def train_dataloader(self) -> DataLoader[object]:
             torch.manual_seed(hash((recipe.seed, self.global_rank, done)))  # For the latents
-            batches = Batches(scenes, keyframes, config, recipe, self.global_rank, done)
-            on_gpu = self.device.type == "cuda"
+            batches = Batches(scenes, config, recipe, self.global_rank, done)
             return DataLoader(
-                batches, None, sampler=Steps(done), num_workers=machine.workers, pin_memory=on_gpu
+                batches,
+                batch_size=None,
+                sampler=Steps(done),
+                num_workers=machine.workers,
+                worker_init_fn=end_quietly,
+                pin_memory=self.device.type == "cuda",
             )
 
     if done:
         _log.info(f"Resuming from step {done}.")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), interruptible(trainer):
         warnings.filterwarnings("ignore", module="lightning")  # Advice for those who write its code
         state = folder.state if done else None
         trainer.fit(Run(network, recipe, done), ckpt_path=state, weights_only=True)
@@ -76,6 +84,8 @@ def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) 
     if 0 < gpus < machine.devices:
         raise FieryError(f"--devices is {machine.devices}, but there are {gpus} GPUs: give fewer.")
     precision = machine.precision
+    if precision == "fp16" and not gpus:
+        raise FieryError("--precision fp16 needs a GPU: give auto, bf16 or fp32.")
     if precision == "auto" and gpus:
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     elif precision == "auto":
@@ -89,9 +99,9 @@ def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) 
         precision={"fp32": "32-true", "fp16": "16-mixed", "bf16": "bf16-mixed"}[precision],  # type: ignore[arg-type]
         max_steps=recipe.steps,
         gradient_clip_val=_GRADIENT_NORM,
-        logger=TensorBoardLogger(folder.path, "", "tensorboard", default_hp_metric=False),
+        logger=TensorBoardLogger(folder.path, "", TENSORBOARD, default_hp_metric=False),
         log_every_n_steps=1,
-        callbacks=[saver, Progress()],
+        callbacks=[saver, Progress(), TermAsInterrupt()],
         enable_progress_bar=False,
         plugins=[WholeFiles()],
         enable_model_summary=False,
