@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fiery_ros import limits
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import Pose, is_rigid
 
@@ -45,12 +46,20 @@ class Calibration:
                 f"The calibration has a size of {self.width}x{self.height} and focal lengths of "
                 f"{self.fx:g} and {self.fy:g}, or a value that is not finite: calibrate the camera."
             )
+        if problem := limits.oversize(self.width, self.height):
+            raise FrameError(f"The calibration's size of {problem}: bin or scale the images.")
         counts = (4,) if self.fisheye else (0, *_OPENCV_COEFFICIENT_COUNTS)
         if len(self.distortion) not in counts:
             raise FrameError(
                 f"The calibration has {len(self.distortion)} distortion coefficients: "
                 f"its model takes {' or '.join(map(str, counts))}."
             )
+
+    def scaled(self, width: int, height: int) -> "Calibration":
+        """For the same view at another size."""
+        x, y = width / self.width, height / self.height
+        lens = self.fx * x, self.fy * y, self.cx * x, self.cy * y
+        return Calibration(width, height, *lens, self.distortion, self.fisheye)
 
     @property
     def distorts(self) -> bool:
@@ -107,8 +116,11 @@ class Frame:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "exposures", tuple(self.exposures))
-        if not self.exposures:
-            raise FrameError("The frame has no exposures: give it one for each camera.")
+        if not 1 <= len(self.exposures) <= limits.CAMERAS:
+            raise FrameError(
+                f"The frame has {len(self.exposures) or 'no'} exposures: "
+                f"give it one for each of 1 to {limits.CAMERAS} cameras."
+            )
 
     @property
     def stamp_ns(self) -> int:

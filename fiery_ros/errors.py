@@ -9,6 +9,10 @@ class FrameError(FieryError):
     """One frame cannot be used. Later frames may be fine."""
 
 
+class ImageError(FrameError):
+    """One image cannot be read. The frame's others may be fine."""
+
+
 class EngineError(FieryError):
     """One backend cannot give a trustworthy engine. Another may."""
 

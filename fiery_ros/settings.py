@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from fiery_ros import limits
 from fiery_ros.errors import FieryError
+from fiery_ros.mounts import parse_mount
 
 NODE_NAME = "fiery"
 DEMO_CHECKPOINT = "demo"
@@ -64,10 +66,22 @@ class Settings:
     pose_timeout_s: float = _setting(
         1.0, "How long a frame waits for its poses and calibration.", limits=(0.0, 5.0)
     )
+    mounts: tuple[str, ...] = _setting(
+        (), "Cameras' poses on the base frame, in place of tf's: 'frame x y z roll pitch yaw'."
+    )
 
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
             object.__setattr__(self, name, _checked(name, getattr(self, name), rule))
+        check_camera_count(len(self.cameras))
+        for mount in self.mounts:
+            try:
+                parse_mount(mount)
+            except ValueError:
+                raise FieryError(
+                    f"mounts has {mount!r}: give a camera's frame or topic, x y z in metres, and "
+                    "roll pitch yaw in radians or a quaternion x y z w."
+                ) from None
         if self.camera_infos and len(self.camera_infos) != len(self.cameras):
             raise FieryError(
                 f"camera_infos has {len(self.camera_infos)} topics and cameras has "
@@ -98,6 +112,14 @@ class Settings:
 RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
 
 
+def check_camera_count(count: int) -> None:
+    if count > limits.CAMERAS:
+        raise FieryError(
+            f"There are {count} cameras, and the limit is {limits.CAMERAS}: "
+            "name fewer in the setting cameras."
+        )
+
+
 def _checked(name: str, value: Any, rule: Rule) -> Any:
     def refusal(requirement: str) -> FieryError:
         return FieryError(f"{name} is {value!r}: it must be {requirement}.")
@@ -116,7 +138,7 @@ def _checked(name: str, value: Any, rule: Rule) -> Any:
         raise refusal(f"a number from {low:g} to {high:g}")
     if isinstance(default, tuple):
         if not isinstance(value, list | tuple) or not all(v and isinstance(v, str) for v in value):
-            raise refusal("a list of topic names")
+            raise refusal("a list of texts" if name == "mounts" else "a list of topic names")
         if name == "cameras" and len(set(value)) < len(value):
             raise refusal("a list with each topic once")
         return tuple(value)

@@ -97,7 +97,10 @@ def test_a_planted_vehicle_is_drawn_where_it_is():
     dark = replace(frame.exposures[0], image=np.zeros((90, 160, 3), np.uint8))
     now = replace(prediction.vehicles[0], path_m=prediction.vehicles[0].path_m[:1])
     picture = cameras(
-        replace(frame, exposures=[dark]), replace(prediction, vehicles=(now,)), (322, 182)
+        [dark.camera],
+        replace(frame, exposures=[dark]),
+        replace(prediction, vehicles=(now,)),
+        (322, 182),
     )
     corners_m = [(x, y, 0, 1) for x in (7.75, 12.25) for y in (3.75, 6.25)]
     camera_from_ego = (

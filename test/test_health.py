@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 from fiery_ros.prediction.health import Health, Level
 
 
@@ -15,7 +17,7 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     assert overall() == (Level.ERROR, "/b is silent")
     health.heard("/b")
     assert overall() == (Level.ERROR, "Skewed.")
-    health.matched()
+    health.matched(["/a", "/b"])
     health.waiting("No mount")
     assert overall() == (Level.ERROR, "No mount")
     health.posed("tf")
@@ -26,6 +28,16 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     assert overall() == (Level.WARN, "The history is not full")
     health.added(has_history=True)
     assert overall() == (Level.OK, "Predicting.")
+    health.predicted(SimpleNamespace(compute_s=0.9), latency_s=1.0)
+    assert overall() == (
+        Level.WARN,
+        "The machine is too slow, at 0.9 s a prediction, and skips frames",
+    )
+    health.unreadable("/b", ValueError("Bad JPEG."))
+    assert overall() == (
+        Level.WARN,
+        "1 of 2 cameras are out, and their bearings unknown. Bad JPEG.",
+    )
     health.dropped("Corrupt.")
     assert overall() == (Level.WARN, "Dropped a frame. Corrupt.")
     health.dropped("Corrupt.")

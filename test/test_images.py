@@ -40,6 +40,16 @@ def test_a_compressed_red_patch_stays_red(pixels, extension, described):
     swatches.assert_red(read(compressed(pixels, extension, described)))
 
 
+@pytest.mark.parametrize(("height", "step"), [(8, 8), (12, 8), (8, 12), (8, 16)])
+@pytest.mark.parametrize(("encoding", "colour"), [("nv12", (116, 201)), ("nv21", (201, 116))])
+def test_a_red_patch_in_two_planes_stays_red(encoding, colour, height, step):
+    planes = np.vstack([np.full((8, 8), 88), np.tile(colour, (4, 4))]).astype(np.uint8)
+    message = recorded.raw_image(planes, encoding, padding=8 * (step == 16))
+    message.height, message.step = height, step
+
+    swatches.assert_red(read(message))
+
+
 def test_mono_becomes_grey():
     assert (read(recorded.raw_image(np.full((4, 4), 77, np.uint8), "mono8")) == [77, 77, 77]).all()
 

@@ -34,7 +34,9 @@ def stamps_of(frames):
 
 @pytest.mark.parametrize("variant", variants.SAME, ids=lambda variant: variant.__name__)
 def test_gives_the_frames_of_the_drive(read, variant):
-    stamps_ns = drive.stamps(4, rate_hz=10)
+    stamps_ns = drive.stamps(
+        20 if "logged" in variant.__name__ or "by_topic" in variant.__name__ else 4, rate_hz=10
+    )
     frames, _ = read(variant(recorded.records(stamps_ns)))
 
     assert stamps_of(frames) == stamps_ns.tolist()
@@ -88,7 +90,11 @@ def test_a_lost_image_costs_its_frame_and_mixes_none(read, rate_hz, stagger, cam
     frames, health = read(records)
 
     assert stamps_of(frames) == np.delete(stamps_ns, 3, axis=0).tolist()
-    assert sum(camera.unmatched for camera in health.cameras.values()) == 5
+    assert sum(camera.counts["unmatched"] for camera in health.cameras.values()) == 5
+    assert (
+        health.frames["incomplete"],
+        health.cameras[frames[0].exposures[camera].camera.name].lost,
+    ) == (1, 1)
 
 
 def test_an_image_that_comes_after_a_newer_frame_is_not_used(read):

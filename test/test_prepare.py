@@ -74,3 +74,16 @@ def test_cells_that_no_camera_looks_at_are_unknown_unless_a_vehicle_is_there():
     assert [percent_at(-10, y_m) for y_m in (-9, -7, 0, 7, 9)] == [-1, 0, 0, 0, -1]
     assert (percent_at(10, -5), percent_at(10, 5)) == (-1, 100)
     assert ((prediction.probability == -1) == (prediction.percent == -1)).all()
+
+
+def test_an_image_of_the_calibrations_shape_is_its_view_at_another_size():
+    image = cv2.resize(drive.image(0), (1600, 900))
+    camera = drive.camera("", 0, replace(PINHOLE, distortion=(-0.2, 0.05, 0, 0, 0)))
+
+    whole, half = (
+        prepared(Frame([Exposure(camera, 0, np.eye(4), pixels)]))
+        for pixels in (image, cv2.resize(image, (800, 450), interpolation=cv2.INTER_AREA))
+    )
+
+    np.testing.assert_allclose(half.intrinsics, whole.intrinsics)
+    assert (half.rgb.float() - whole.rgb).abs().mean() < 0.5

@@ -107,9 +107,12 @@ def test_a_checkpoint_without_futures_has_no_topics_for_them(replay, out, case_p
     assert np.isnan(whole.vehicles[0].velocity_mps.x)
 
 
-def test_a_corrupt_image_costs_its_frame_and_is_reported(replay, out, plant, capsys):
-    records = recorded.records(drive.stamps(4))
-    records[-1].message.data = records[-1].message.data[:50]
+def test_a_frame_without_a_readable_image_is_dropped_and_reported(replay, out, plant, capsys):
+    stamps_ns = drive.stamps(4)
+    records = recorded.records(stamps_ns)
+    for record in records:
+        if "image" in record.topic and record.logged_ns >= stamps_ns[3, 0]:
+            record.message.data = record.message.data[:50]
 
     assert replay(records) == 0
 
@@ -260,7 +263,7 @@ def test_a_camera_that_stops_is_named(replay, plant, capsys):
 
     assert replay(records) == 0
 
-    assert "/cam_2/image_raw has the fewest, 4 where another has 6" in capsys.readouterr().out
+    assert "/cam_2/image_raw is missing from 2 frames" in capsys.readouterr().out
 
 
 def test_help_does_not_import_torch():

@@ -137,8 +137,8 @@ def test_a_bad_frame_is_named_and_never_used(tiny_engine):
     frames = [drive.frame(row) for row in drive.stamps(17, rate_hz=10)]
     for frame in frames[:11]:
         predictor.add(frame)
-    small = with_first(frames[11], image=lambda: np.zeros((9, 16, 3), np.uint8))
-    with pytest.raises(FrameError, match="cam_0 is 16x9, but its calibration is for 160x90"):
+    small = with_first(frames[11], image=lambda: np.zeros((12, 16, 3), np.uint8))
+    with pytest.raises(FrameError, match="cam_0 is 16x12, but its calibration is for 160x90"):
         predictor.forecast(predictor.add(small))
 
     window = [predictor.add(frame) for frame in frames[12:]][-1]

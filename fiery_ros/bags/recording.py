@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from fiery_ros.bags.reader import Bag
+from fiery_ros.bags.order import in_order
+from fiery_ros.bags.reader import FOREIGN_CURE, Bag
 from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
@@ -16,19 +17,21 @@ from fiery_ros.messages.intake import Intake, Toolkit
 from fiery_ros.prediction.health import Health
 from fiery_ros.settings import Settings
 
+# No one waits for a replay, so a camera that was merely logged late can be waited for.
+_PATIENCE_S = 4.0
+
 
 class Recording:
     def __init__(self, bag: Bag, settings: Settings) -> None:
         """Raises `FieryError` at once if the bag's topics show that it cannot give frames."""
         self._bag, self._logged_ns = bag, 0
-        settings = settings.resolve_topics(lambda topic: f"/{topic.lstrip('/')}")
-        self.rig = topics.find_rig(bag.types, settings)
+        self.rig, settings = rig_of(bag, settings), _absolute(settings)
         _check_topics(bag, self.rig, settings)
         self.health = Health(lambda: self._logged_ns / NS_PER_S)
-        toolkit = Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels)
+        toolkit = Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels, _PATIENCE_S)
         self._intake = Intake(settings, toolkit, self.health)
         self._intake.use(self.rig)
-        self.most_frames = min(bag.count([camera.image]) for camera in self.rig.cameras)
+        self.most_frames = max(bag.count([camera.image]) for camera in self.rig.cameras)
 
     def frames(self) -> Iterator[Frame]:
         """Raises `FieryError`, with the cause, if there is not one."""
@@ -38,12 +41,21 @@ class Recording:
         for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
             intake.take(topic, message)
 
-        for topic, self._logged_ns, message in bag.messages(intake.topics):
+        leading = [topics.TF, self.rig.odometry, *(camera.image for camera in self.rig.cameras)]
+        for topic, self._logged_ns, message in in_order(bag, intake.topics, leading):
             yield from intake.take(topic, message)
         yield from intake.finish()
         if not self.health.pose_source:
             cause = self.health.last_drop or intake.skew_problem()
-            raise FieryError(f"{bag.path} gives no frame. {cause}")
+            raise FieryError(f"{bag.path} gives no frame. {cause} {bag.damage}".strip())
+
+
+def rig_of(bag: Bag, settings: Settings) -> topics.Rig:
+    return topics.find_rig(bag.types, _absolute(settings))
+
+
+def _absolute(settings: Settings) -> Settings:
+    return settings.resolve_topics(lambda topic: f"/{topic.lstrip('/')}")
 
 
 def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
@@ -54,6 +66,8 @@ def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
     # An uncalibrated image that is named like the cameras' is one of them, not some tool's output.
     names = {camera.name for camera in rig.cameras}
     cameras = [*rig.cameras, *(c for c in rig.uncalibrated if c.name in names or not names)]
+    if not cameras and any("foxglove" in kind for kind in bag.types.values()):
+        raise FieryError(f"{bag.path} has Foxglove's images, not sensor_msgs': {FOREIGN_CURE}.")
     if not cameras:
         raise FieryError(
             f"{bag.path} has no cameras: record sensor_msgs/Image or CompressedImage topics with "

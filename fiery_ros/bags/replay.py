@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.reader import Bag, open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import BagWriter, create_bag
@@ -45,13 +45,14 @@ def replay(
         health, frames = recording.health, recording.frames()
         frames = chain([next(frames)], frames)  # A bad bag fails before an engine is built for it.
         predictor = Predictor(settings)
+        predictor.on_unreadable = health.unreadable
         health.loaded(predictor.engine.description, predictor.engine.passed_over)
 
         with tqdm(frames, total=recording.most_frames, unit="frame", disable=None) as progress:
             results = _predict(predictor, progress, health)
             first = next(results, None)
             if first is None:
-                raise _no_prediction(source, predictor, health)
+                raise _no_prediction(bag, predictor, health)
             complete = False
             with create_bag(out) as writer:
                 try:
@@ -60,6 +61,11 @@ def replay(
                             health.predicted(prediction)
                             _write(writer, predictor, frame, prediction, health)
                             watch(frame, prediction)
+                    if bag.damage:
+                        count = health.frames["predicted"]
+                        raise FieryError(
+                            f"{bag.damage} {out} has the {count} predictions up to there."
+                        )
                     complete = True
                 finally:
                     summary = _summary(source, settings, predictor, recording, complete)
@@ -94,13 +100,13 @@ def _write(
     writer.write(DIAGNOSTICS, stamp_ns, diagnostics(new, NODE_NAME, stamp_ns, health.report()))
 
 
-def _no_prediction(source: Path, predictor: Predictor, health: Health) -> FieryError:
+def _no_prediction(bag: Bag, predictor: Predictor, health: Health) -> FieryError:
     config = predictor.config
     cause = health.last_drop or (
         f"The checkpoint needs {config.frames} frames {config.step_s:g} s apart, and the bag's "
         f"{health.frames['without_history']} have no such run: record for longer or faster."
     )
-    return FieryError(f"{source} gives no prediction. {cause}")
+    return FieryError(f"{bag.path} gives no prediction. {cause} {bag.damage}".strip())
 
 
 def _summary(
@@ -114,11 +120,9 @@ def _summary(
         "predictions": health.frames["predicted"],
         "frames_without_history": health.frames["without_history"],
         "frames_dropped": health.frames["dropped"],
+        "frames_incomplete": health.frames["incomplete"],
         "last_drop": health.last_drop,
-        "cameras": {
-            topic: {"images": camera.images, "unmatched": camera.unmatched}
-            for topic, camera in health.cameras.items()
-        },
+        "cameras": {topic: camera.counts for topic, camera in health.cameras.items()},
         "unused_topics": recording.rig.unused,
         "poses": health.pose_source,
         "backend": predictor.engine.backend,

@@ -6,11 +6,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from fiery_ros.cli import build, convert, demo, evaluate, replay, simulate, train
+from fiery_ros.cli import build, convert, demo, evaluate, inspect, replay, simulate, train
 from fiery_ros.errors import FieryError
 
 # Each module's docstring is its help.
-_COMMANDS = demo, replay, build, simulate, convert, train, evaluate
+_COMMANDS = demo, inspect, replay, build, simulate, convert, train, evaluate
 _INTERRUPTED = 130
 
 

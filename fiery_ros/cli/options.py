@@ -40,10 +40,18 @@ def add_out(command: Parser) -> None:
     )
 
 
-def add_settings(command: Parser) -> None:
+def add_bag(command: Parser) -> None:
+    command.add_argument("bag", type=path, help="A rosbag2 folder, or a .mcap or .db3 file.")
+
+
+def add_config(command: Parser) -> None:
     command.add_argument(
         "--config", type=path, metavar="YAML", help="The node's parameter file. Flags override it."
     )
+
+
+def add_settings(command: Parser) -> None:
+    add_config(command)
     for name in _SETTINGS:
         rule = RULES[name]
         text = f"{rule.description} Default: {getattr(Settings, name)}."

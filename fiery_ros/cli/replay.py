@@ -10,9 +10,7 @@ VIDEO = "video.mp4"
 
 
 def configure(command: options.Parser) -> None:
-    command.add_argument(
-        "bag", type=options.path, help="A rosbag2 folder, or a .mcap or .db3 file."
-    )
+    options.add_bag(command)
     options.add_out(command)
     options.add_settings(command)
     text = f"Also draw the predictions into the cameras and from above, as DIR/{VIDEO}."
@@ -42,11 +40,14 @@ def _report(summary: dict[str, Any], out: Path) -> None:
         print(f"Not used: {', '.join(summary['unused_topics'])}")
     print(f"Poses: {summary['poses']}")
     print(f"Engine: {summary['backend']} in {summary['precision']}")
-    if unmatched := sum(camera["unmatched"] for camera in cameras.values()):
-        images = {topic: camera["images"] for topic, camera in cameras.items()}
-        fewest, most = min(images, key=images.__getitem__), max(images.values())
-        lag = f" {fewest} has the fewest, {images[fewest]} where another has {most}."
-        print(f"Images that formed no frame: {unmatched}.{lag if images[fewest] < most else ''}")
+    for topic, camera in cameras.items():
+        if camera["frames_without"] or camera["unreadable"]:
+            print(
+                f"{topic} is missing from {camera['frames_without']} frames, and unreadable in "
+                f"{camera['unreadable']}. Its bearings are unknown there."
+            )
+    if summary["frames_incomplete"]:
+        print(f"Frames passed over for a lost image: {summary['frames_incomplete']}")
     if summary["frames_dropped"]:
         print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
     print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

@@ -7,6 +7,7 @@ from fiery_ros.datasets.scene import Scenes, presents
 from fiery_ros.evaluation.baselines import FORECASTS
 from fiery_ros.evaluation.metrics import Forecast, Scores
 from fiery_ros.prediction.predictor import Predictor
+from fiery_ros.prediction.prepare import refuse
 
 Report = dict[str, dict[str, float | None]]
 
@@ -22,6 +23,7 @@ _COLUMNS = {
 
 def evaluate(predictor: Predictor, scenes: Scenes) -> Report:
     """A window without a prediction, as after a jump of the pose, counts as all missed."""
+    predictor.on_unreadable = refuse  # A score must not depend on a damaged file.
     scores = {name: Scores(predictor.config.grid) for name in FORECASTS}
     for scene in tqdm(scenes, unit="scene", disable=None, leave=False):
         predictor.reset()

@@ -87,16 +87,17 @@ def choose_source(
     # A tree without a moving link would pass for an ego that stands still, unless that is meant.
     if moving or (odom and settings.base_frame):
         return EgoSource(fixed, base or moving[-1])
-    if root == camera_frame:
+    if root == camera_frame != base:
         raise no_mount(camera_frame, base or "the ego")
     raise FrameError(
         f"No ego poses: nothing moves {above[0]} in tf, and no odometry has come. Provide "
-        "nav_msgs/Odometry or an odom frame on /tf; among several, set odometry_topic."
+        "nav_msgs/Odometry or an odom frame on /tf; among several, set odometry_topic; "
+        "for another name, set base_frame."
     )
 
 
 def no_mount(camera_frame: str, base: str) -> FrameError:
     return FrameError(
         f"No mount: tf does not lead from {base} to the camera frame {camera_frame!r}. "
-        "Provide that transform on /tf_static."
+        "Provide that transform on /tf_static, or in the setting mounts."
     )

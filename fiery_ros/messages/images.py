@@ -8,13 +8,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from fiery_ros import limits
 from fiery_ros.camera import Image, Rgb
-from fiery_ros.errors import FrameError
+from fiery_ros.codec import START_OF_JPEG, decode
+from fiery_ros.errors import ImageError
 from fiery_ros.messages.fields import Message
 
 Pixels = NDArray[Any]
 
-_START_OF_JPEG = b"\xff\xd8"
+_MISFIT = "its data does not fit its width, height and step"
 # Per encoding without its bit depth: channels, and OpenCV's conversion to RGB.
 _LAYOUTS: dict[str, tuple[int, int | None]] = {
     "rgb": (3, None),
@@ -36,6 +38,8 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     **dict.fromkeys(["yuv422", "uyvy"], (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(["yuv422_yuy2", "yuyv"], (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
 }
+# Full-size brightness, then colour at half the size each way.
+_TWO_PLANES = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 
 
 def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixels]) -> Image:
@@ -43,11 +47,15 @@ def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixe
     try:
         if hasattr(message, "format"):
             return _read_compressed(message)
+        if problem := limits.oversize(message.width, message.height):
+            raise ValueError(problem)
+        if message.encoding.lower() in _TWO_PLANES:
+            return _read_two_planes(message)
         _check_layout(message)
         return to_rgb(pixels_of(message), message.encoding)
     except (ValueError, cv2.error) as error:
         cause = error.err if isinstance(error, cv2.error) else error
-        raise FrameError(f"Cannot read an image on {topic} ({cause}): check its source.") from error
+        raise ImageError(f"Cannot read an image on {topic} ({cause}): check its source.") from error
 
 
 def to_rgb(pixels: Pixels, encoding: str) -> Rgb:
@@ -85,7 +93,20 @@ def _check_layout(message: Message) -> None:
     size, channels, _ = _ENCODINGS[message.encoding]
     row_bytes = message.width * channels * size
     if not 0 < row_bytes <= message.step or len(message.data) < message.height * message.step:
-        raise ValueError("its data does not fit its width, height and step")
+        raise ValueError(_MISFIT)
+
+
+def _read_two_planes(message: Message) -> Rgb:
+    """Drivers count the colour plane in `height`, in `step`, or in neither."""
+    rows, step = message.height * 3 // 2, message.step
+    if len(message.data) < rows * step:
+        rows, step = (
+            (rows, step * 2 // 3) if 2 * step >= 3 * message.width else (message.height, step)
+        )
+    if not 0 < message.width <= step or len(message.data) < rows * step:
+        raise ValueError(_MISFIT)
+    planes = np.ndarray((rows, message.width), np.uint8, message.data, strides=(step, 1))
+    return np.asarray(cv2.cvtColor(planes, _TWO_PLANES[message.encoding.lower()]))
 
 
 def _read_compressed(message: Message) -> Image:
@@ -93,11 +114,9 @@ def _read_compressed(message: Message) -> Image:
     bayer = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
     order = "rgb" if "compressed rgb" in message.format else "bgr"
     data = bytes(message.data)
-    if data.startswith(_START_OF_JPEG) and order == "bgr" and not bayer:
+    if data.startswith(START_OF_JPEG) and order == "bgr" and not bayer:
         return data
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None or pixels.dtype.kind != "u":
-        raise ValueError("it is not a whole JPEG or PNG")
+    pixels = decode(data, cv2.IMREAD_UNCHANGED)
     if pixels.ndim == 2:
         return to_rgb(pixels, f"{bayer[0]}8" if bayer else "mono8")
     return to_rgb(pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8")

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
+from fiery_ros import limits
 from fiery_ros.camera import Calibration, Camera, Exposure, Frame, ImageSource
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
@@ -13,8 +15,9 @@ from fiery_ros.messages.calibration import read_calibration
 from fiery_ros.messages.ego_source import EgoSource
 from fiery_ros.messages.fields import Factory, Message, frame_name, stamp_ns_of
 from fiery_ros.messages.images import Pixels, read_image
-from fiery_ros.messages.matching import Matcher, Synchroniser
+from fiery_ros.messages.matching import Images, Matcher, Synchroniser
 from fiery_ros.messages.poses import Poses, TransformBuffer
+from fiery_ros.messages.sorter import Sorter
 from fiery_ros.messages.topics import TF, TF_STATIC, CameraTopics, Rig
 from fiery_ros.prediction.health import Health
 from fiery_ros.settings import Settings
@@ -28,6 +31,7 @@ class Toolkit:
     transforms: TransformBuffer
     synchroniser: Callable[[int], Synchroniser]
     pixels_of: Callable[[Message], Pixels]
+    patience_s: float = 0.35  # How long the other cameras wait for one that has fallen silent
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Intake:
         self._settings, self._toolkit, self._health = settings, toolkit, health
         self._poses = Poses(settings, toolkit.transforms, toolkit.new)
         self._infos: dict[str, Message] = {}
-        self._waiting: deque[Sequence[_Arrival]] = deque()
+        self._waiting: deque[Images] = deque()
+        self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
         self.receive: Callable[[str, Calibration, ImageSource], ImageSource] | None = None
         self.use(Rig())
@@ -52,7 +57,10 @@ class Intake:
         self.rig = rig
         self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
         self._health.watch([*self._index_of])
-        self._restart("The set of input topics changed.")
+        self._drop_waiting("The set of input topics changed.")
+        toolkit, max_skew_s = self._toolkit, self._settings.max_skew_s
+        matcher = Matcher(len(rig.cameras), max_skew_s, toolkit.patience_s, toolkit.synchroniser)
+        self._sorter = Sorter([*self._index_of], matcher, self._health, self._restart)
 
     @property
     def topics(self) -> list[str]:
@@ -70,56 +78,69 @@ class Intake:
             self._take_image(topic, message)
         else:
             self._infos[topic] = message
-        return self._release(self._settings.pose_timeout_s)
+        self._release(self._settings.pose_timeout_s)
+        return self._hand_over()
 
     def finish(self) -> list[Frame]:
         """At the end of the input, stop waiting."""
-        return self._release(float("-inf"))
+        self._waiting += self._sorter.finish()
+        self._release(-inf)
+        return self._hand_over()
 
     def skew_problem(self) -> str:
-        return self._matcher.skew_problem() if self.rig.cameras else ""
+        return self._sorter.matcher.skew_problem()
 
-    def _restart(self, cause: str) -> None:
-        cameras, max_skew_s = len(self.rig.cameras), self._settings.max_skew_s
-        self._matcher = Matcher(cameras, max_skew_s, self._toolkit.synchroniser)
+    def _hand_over(self) -> list[Frame]:
+        frames, self._ready = self._ready, []
+        return frames
+
+    def _restart(self, last: Sequence[Images]) -> None:
+        """Time has gone back. What its last run has left gets the poses that there are."""
+        self._waiting += last
+        self._release(-inf)
+        self._poses.clear()
+
+    def _drop_waiting(self, cause: str) -> None:
         while self._waiting:
             self._waiting.pop()
             self._health.dropped(cause)
 
     def _take_image(self, topic: str, image: Message) -> None:
-        self._health.heard(topic)
         index = self._index_of[topic]
-        if self._matcher.goes_back(index, image):
-            self._poses.clear()
-            self._restart("Time went back.")
         source: ImageSource = partial(read_image, topic, image, self._toolkit.pixels_of)
         if self.receive:
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
                 source = self.receive(topic, self._calibration(self.rig.cameras[index]), source)
-        if images := self._matcher.add(index, _Arrival(image.header, source)):
-            self._health.matched()
-            self._waiting.append(images)
+        matched = self._sorter.add(index, _Arrival(image.header, source))
+        self._waiting += matched
 
-    def _release(self, timeout_s: float) -> list[Frame]:
+    def _release(self, timeout_s: float) -> None:
         """Frames leave in order. One that lacks something waits until newer images time it out."""
-        frames = []
         while self._waiting:
             try:
-                frames.append(self._frame(self._waiting[0]))
+                self._ready.append(self._frame(self._waiting[0]))
             except FrameError as error:
                 self._health.waiting(str(error))
-                waited_ns = stamp_ns_of(self._waiting[-1][0]) - stamp_ns_of(self._waiting[0][0])
-                if waited_ns <= timeout_s * NS_PER_S:
+                if self._may_wait(timeout_s):
                     break
                 self._health.dropped(str(error))
             self._waiting.popleft()
-        return frames
 
-    def _frame(self, images: Sequence[_Arrival]) -> Frame:
-        pairs = [*zip(self.rig.cameras, images, strict=True)]
+    def _may_wait(self, timeout_s: float) -> bool:
+        first, *later = self._waiting
+        if later:
+            with suppress(
+                FrameError
+            ):  # What a later frame has, and the first lacks, is not coming.
+                return not self._frame(later[len(later) // 2])
+        waited_ns = _stamp_ns(self._waiting[-1]) - _stamp_ns(first)
+        return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES
+
+    def _frame(self, images: Images) -> Frame:
+        pairs = [(self.rig.cameras[index], images[index]) for index in sorted(images)]
         source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
         # The newest image's pose comes last, so asking for it first fails soonest.
-        self._poses.odom_from_base(source, max(map(stamp_ns_of, images)))
+        self._poses.odom_from_base(source, _stamp_ns(images))
         exposures = [self._exposure(*pair, source) for pair in pairs]
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
         return Frame(exposures, source.odom, source.base, source.name)
@@ -139,6 +160,8 @@ class Intake:
         return read_calibration(topics, self._info(topics))
 
     def _camera_frame(self, topics: CameraTopics, image: _Arrival) -> str:
+        if frame_name(topics.image) in self._poses.given_mounts:
+            return frame_name(topics.image)
         return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
 
     def _info(self, topics: CameraTopics) -> Message:
@@ -147,3 +170,7 @@ class Intake:
                 f"No calibration for {topics.image}: provide {topics.info}, or set camera_infos."
             )
         return self._infos[topics.info]
+
+
+def _stamp_ns(images: Images) -> int:
+    return max(map(stamp_ns_of, images.values()))

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from fiery_ros.errors import FrameError
-from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, Pose
+from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, Pose, make_pose
 from fiery_ros.messages.ego_source import (
     EgoSource,
     Link,
@@ -18,6 +19,7 @@ from fiery_ros.messages.ego_source import (
     no_mount,
 )
 from fiery_ros.messages.fields import Factory, Message, frame_name, stamp_ns_of, vector, xyz_of
+from fiery_ros.mounts import parse_mount
 from fiery_ros.settings import Settings
 
 TF_CACHE_S = 10
@@ -54,6 +56,9 @@ class Poses:
         self._ego_links: list[str] = []
         self._odometry: dict[str, Odometry] = {}
         self._at_origin = self._twist_only = False
+        self.given_mounts = {
+            name: _pose(numbers) for name, numbers in map(parse_mount, settings.mounts)
+        }
 
     def clear(self) -> None:
         self._buffer.clear()
@@ -84,6 +89,9 @@ class Poses:
 
     def source(self, camera_frame: str, odometry_topic: str) -> EgoSource:
         odometry = self._odometry.get(odometry_topic)
+        if camera_frame in self.given_mounts:  # Then the base is what tf or odometry must know.
+            usual = "base_link" if "base_link" in self._links or not odometry else odometry.child
+            camera_frame = frame_name(self._settings.base_frame) or usual
         source = choose_source(self._settings, self._links, odometry, camera_frame)
         if source.odometry and self._twist_only:
             raise FrameError(
@@ -115,10 +123,11 @@ class Poses:
 
     def base_from_camera(self, base: str, camera_frame: str, stamp_ns: int) -> Pose:
         """The mount, with optical axes whichever the camera's frame has."""
-        if camera_frame == base:
+        mount = self.given_mounts.get(camera_frame)
+        if mount is None and camera_frame == base:
             raise no_mount(camera_frame, "a frame of the vehicle's own")
         try:
-            mount = self._buffer.lookup(base, camera_frame, stamp_ns)
+            mount = self._buffer.lookup(base, camera_frame, stamp_ns) if mount is None else mount
         except LookupError as error:
             raise no_mount(camera_frame, base) from error
         # No camera here looks at the sky, so a z axis that points up is a body frame's.
@@ -143,9 +152,20 @@ class Poses:
         elif ahead_s < -TF_CACHE_S and child in self._ego_links:
             self.clear()  # Or the buffer would refuse all poses until they pass its newest.
         timeline.newest_ns = max(timeline.newest_ns, stamp_ns)
+        # One stray stamp from the future opens a gap, which the true poses then fill.
+        for gap in [gap for gap in timeline.gaps_ns if gap[0] < stamp_ns < gap[1]]:
+            timeline.gaps_ns.remove(gap)
+            sides = (gap[0], stamp_ns), (stamp_ns, gap[1])
+            timeline.gaps_ns += [(a, b) for a, b in sides if b - a > MAX_POSE_GAP_S * NS_PER_S]
 
     def _refuse_gap(self, stamp_ns: int) -> None:
         for timeline in filter(None, map(self._timelines.get, self._ego_links)):
             for start_ns, end_ns in timeline.gaps_ns:
                 if start_ns < stamp_ns < end_ns:
                     raise LookupError(f"there is none for {(end_ns - start_ns) / NS_PER_S:.1f} s")
+
+
+def _pose(numbers: list[float]) -> Pose:
+    turn = numbers[3:]
+    rotation = Rotation.from_quat(turn) if len(turn) == 4 else Rotation.from_euler("xyz", turn)
+    return make_pose(rotation, numbers[:3])

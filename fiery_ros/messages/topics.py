@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fiery_ros.errors import FieryError
-from fiery_ros.settings import Settings
+from fiery_ros.settings import Settings, check_camera_count
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -59,6 +59,7 @@ def find_rig(types: Mapping[str, str], settings: Settings) -> Rig:
 
     sources = _image_sources(types)
     cameras = tuple(source for source in sources if types.get(source.info) == CAMERA_INFO)
+    check_camera_count(len(cameras))
     used = tuple(f"{t.removesuffix('/compressed')}/" for c in cameras for t in (c.image, c.info))
     unused = tuple(
         topic

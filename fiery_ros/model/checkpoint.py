@@ -4,7 +4,9 @@ import hashlib
 import io
 import os
 import warnings
+import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from fiery_ros import limits
 from fiery_ros.camera import Camera
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.model import native
@@ -68,6 +71,8 @@ def load_checkpoint(name_or_path: str) -> Checkpoint:
 
 def _read(path: Path) -> Checkpoint:
     try:
+        if _unpacked_bytes(path) > limits.CHECKPOINT_BYTES:
+            raise _foreign(path, f"it is past the limit of {limits.CHECKPOINT_BYTES / 1e9:g} GB")
         content = path.read_bytes()
     except OSError as error:
         raise FieryError(f"Cannot read checkpoint {path} ({error.strerror}): {_CURE}") from error
@@ -78,6 +83,12 @@ def _read(path: Path) -> Checkpoint:
         return Checkpoint(path, sha256, *native.read(content))
     except ValueError as error:
         raise _foreign(path, first_line(error)) from error
+
+
+def _unpacked_bytes(path: Path) -> int:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+    return path.stat().st_size
 
 
 def _read_official(path: Path, content: bytes) -> tuple[ModelConfig, dict[str, Tensor]]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from fiery_ros import limits
 from fiery_ros.geometry import Axis, Grid
 
 FEATURE_STRIDE = 8
@@ -38,6 +39,21 @@ class ModelConfig:
     pools_globally: bool = True
     probabilistic: bool = True
     predicts_flow: bool = True
+
+    def __post_init__(self) -> None:
+        """A file of a few bytes can describe a network of any size."""
+        widths = self.neck_channels, self.context_channels, self.temporal_channels
+        for name, values, least, most in [
+            ("grid", self.grid.shape, 8, limits.GRID_SIDE_CELLS),
+            ("image", (*self.image_hw, *self.resized_hw), 16, 2048),
+            ("depth bins", [self.depth_bins], 2, 256),
+            ("frames", [self.frames], 1, 8),
+            ("future steps", [self.future_steps], 0, 32),
+            ("channels", (*widths, self.latent_channels, *self.decoder_channels), 1, 512),
+            ("blocks", (self.gru_blocks, self.bottlenecks_per_gru), 0, 8),
+        ]:
+            if not all(isinstance(value, int) and least <= value <= most for value in values):
+                raise ValueError(f"its {name} of {[*values]} must be from {least} to {most}")
 
     @property
     def depth_bins(self) -> int:

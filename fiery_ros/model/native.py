@@ -57,7 +57,7 @@ def read(content: bytes) -> tuple[ModelConfig, dict[str, Tensor], tuple[Camera, 
             for c in described["rig"]
         )
         return _config(described["config"]), tensors, rig
-    except (AttributeError, FrameError, KeyError, TypeError) as error:
+    except (ArithmeticError, AttributeError, FrameError, KeyError, TypeError) as error:
         raise ValueError(f"its configuration is damaged at {error}") from error
 
 

@@ -91,7 +91,8 @@ def translate(tensors: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> di
         if name not in tensors:
             raise ValueError(f"it lacks the tensor {name}")
         tensor = tensors[name]
-        if tensor.dim() == 5:  # A 3D kernel's time slices become groups of input channels.
+        # A 3D kernel's time slices become groups of input channels.
+        if tensor.dim() == 5 and tensor.numel() == ours.numel():
             tensor = tensor.transpose(1, 2).flatten(1, 2)
         if tensor.shape != ours.shape:
             raise ValueError(f"its tensor {name} has the wrong shape, {[*tensors[name].shape]}")

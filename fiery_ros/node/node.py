@@ -24,7 +24,7 @@ from fiery_ros.prediction.history import Window
 from fiery_ros.prediction.predictor import Predictor
 from fiery_ros.settings import NODE_NAME
 
-TICK_S = 0.25
+TICK_S = 0.2
 LOG_INTERVAL_S = 5.0
 QUEUE_OUTPUTS = 5
 
@@ -49,6 +49,7 @@ class FieryNode(Node):  # type: ignore[misc]
         """Load the engine, then predict on the newest frame, again and again."""
         engine = load_engine(self._settings, self._health.building)
         predictor = Predictor(engine=engine)
+        predictor.on_unreadable = self._health.unreadable
         publishers = {
             output: self.create_publisher(
                 message_class(output.message_type), f"~/{output.name}", QUEUE_OUTPUTS

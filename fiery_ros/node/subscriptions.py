@@ -1,7 +1,6 @@
 """Follows the graph: finds the rig on it, and subscribes as its publishers offer."""
 
 from collections.abc import Callable
-from functools import partial
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -71,8 +70,18 @@ class Subscriptions:
         self._open[topic] = self._subscribe(topic, kind, qos)
 
     def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> Subscription:
-        callback = partial(self._take, topic)
-        return self._node.create_subscription(message_class(kind), topic, callback, qos)
+        def take_all(message: Message) -> None:
+            """An executor takes one message of each topic in turn, and poses would fall behind."""
+            self._take(topic, message)
+            for _ in range(0 if kind in topics.IMAGES else qos.depth):
+                with subscription.handle:
+                    taken = subscription.handle.take_message(subscription.msg_type, False)
+                if not taken:
+                    break
+                self._take(topic, taken[0])
+
+        subscription = self._node.create_subscription(message_class(kind), topic, take_all, qos)
+        return subscription
 
 
 def _describe(rig: topics.Rig) -> str:

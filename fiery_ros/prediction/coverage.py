@@ -1,27 +1,56 @@
-"""Which cells lie on a bearing that some camera looks along."""
+"""Which bearings the cameras look along, and which cells lie on those."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fiery_ros.camera import Camera
 from fiery_ros.geometry import Grid
 from fiery_ros.prediction.prepare import Views
 
 _BEARINGS = 1440
+BEARINGS_RAD = np.arange(_BEARINGS) * (2 * np.pi / _BEARINGS)
+_HORIZON = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD), np.zeros(_BEARINGS)])
 
 
 def covered_cells(views: Views, grid: Grid) -> NDArray[np.bool_]:
     """`[X, Y]`: true where the cell's bearing from the ego is in a camera's field of view."""
     rows, columns = views.rgb.shape[-2:]
-    bearings_rad = np.arange(_BEARINGS) * (2 * np.pi / _BEARINGS)
-    # Each bearing's point on the horizon, projected into each camera.
-    horizon = np.stack([np.cos(bearings_rad), np.sin(bearings_rad), np.zeros(_BEARINGS)])
-    pixel_from_ego = views.intrinsics @ views.ego_from_camera[:, :3, :3].swapaxes(1, 2)
-    u, v, ahead = (pixel_from_ego @ horizon).swapaxes(0, 1)
-    # A camera tilted until the horizon has just left its image still looks along those bearings.
-    seen = (u >= 0) & (u <= columns * ahead) & (np.abs(v - rows / 2 * ahead) <= 2 * rows * ahead)
+    seen = _seen(views.intrinsics, views.ego_from_camera, rows, columns)
     return np.asarray(seen.any(0))[_bearing_of_cells(grid)]
+
+
+def bearings_of(camera: Camera) -> NDArray[np.bool_]:
+    """For each of `BEARINGS_RAD`, whether the whole image shows it."""
+    lens = camera.calibration
+    seen = _seen(lens.matrix[None], camera.base_from_camera[None], lens.height, lens.width)
+    return np.asarray(seen[0])
+
+
+def heading_rad(camera: Camera) -> float:
+    return float(np.arctan2(camera.base_from_camera[1, 2], camera.base_from_camera[0, 2]))
+
+
+def blind_sectors_deg(cameras: Iterable[Camera]) -> list[tuple[float, float]]:
+    """Where each starts, and how wide it is."""
+    seen = np.any([*map(bearings_of, cameras)], axis=0)
+    starts = np.flatnonzero(np.roll(seen, 1) & ~seen) if seen.any() else np.zeros(1, int)
+    widths = (int(np.roll(seen, -start).argmax()) or _BEARINGS for start in starts)
+    degrees = 360 / _BEARINGS
+    return [(start * degrees, width * degrees) for start, width in zip(starts, widths, strict=True)]
+
+
+def _seen(
+    intrinsics: NDArray[np.float64], ego_from_camera: NDArray[np.float64], rows: int, columns: int
+) -> NDArray[np.bool_]:
+    """`[cameras, bearings]`, by each bearing's point on the horizon."""
+    pixel_from_ego = intrinsics @ ego_from_camera[:, :3, :3].swapaxes(1, 2)
+    u, v, ahead = (pixel_from_ego @ _HORIZON).swapaxes(0, 1)
+    # A camera tilted until the horizon has just left its image still looks along those bearings.
+    is_level = np.abs(v - rows / 2 * ahead) <= 2 * rows * ahead
+    return np.asarray((u >= 0) & (u <= columns * ahead) & is_level)
 
 
 @lru_cache

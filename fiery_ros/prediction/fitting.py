@@ -1,6 +1,5 @@
 """Fits one image to the network, on the CPU: decode, undistort, resize, crop."""
 
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fiery_ros.camera import Calibration, Image, Rgb
-from fiery_ros.errors import FrameError
+from fiery_ros.codec import decode
+from fiery_ros.errors import FrameError, ImageError, first_line
 from fiery_ros.model.config import ModelConfig
 
 
@@ -24,10 +24,12 @@ class Fitted(NamedTuple):
 def decoded(name: str, image: Image) -> Rgb:
     if isinstance(image, bytes):
         flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-        with suppress(cv2.error):
-            if (pixels := cv2.imdecode(np.frombuffer(image, np.uint8), flags)) is not None:
-                return np.asarray(pixels, np.uint8)
-        raise FrameError(f"The image of {name} is not a whole JPEG: check its source.")
+        try:
+            return decode(image, flags)
+        except (ValueError, cv2.error) as error:
+            raise ImageError(
+                f"Cannot read the image of {name} ({first_line(error)}): check its source."
+            ) from error
     rgb = np.asarray(image)
     if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
         raise FrameError(
@@ -37,21 +39,25 @@ def decoded(name: str, image: Image) -> Rgb:
     return np.require(rgb, requirements=["C_CONTIGUOUS", "WRITEABLE"])  # As from_numpy wants.
 
 
-def check_size(name: str, calibration: Calibration, height: int, width: int) -> None:
-    if (height, width) != (calibration.height, calibration.width):
-        raise FrameError(
-            f"The image of {name} is {width}x{height}, but its calibration is for "
-            f"{calibration.width}x{calibration.height}: calibrate at the size of the images."
-        )
+def calibration_for(name: str, calibration: Calibration, height: int, width: int) -> Calibration:
+    """An image of the calibration's shape, to a pixel, is its view at another size."""
+    if (height, width) == (calibration.height, calibration.width):
+        return calibration
+    if abs(calibration.height * width / calibration.width - height) < 1:
+        return calibration.scaled(width, height)
+    raise FrameError(
+        f"The image of {name} is {width}x{height}, but its calibration is for "
+        f"{calibration.width}x{calibration.height}: calibrate at the size of the images."
+    )
 
 
-def pinhole_image(name: str, calibration: Calibration, image: Image) -> Tensor:
+def pinhole_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
     """uint8 `[3, height, width]`: at full size, so that the one antialiased resize comes last."""
     rgb = decoded(name, image)
-    check_size(name, calibration, *rgb.shape[:2])
+    calibration = calibration_for(name, calibration, *rgb.shape[:2])
     if calibration.distorts:
         rgb = np.asarray(cv2.remap(rgb, *_fixed_point_maps(calibration), cv2.INTER_LINEAR))
-    return torch.from_numpy(rgb).permute(2, 0, 1)
+    return torch.from_numpy(rgb).permute(2, 0, 1), calibration
 
 
 def undistortion_maps(

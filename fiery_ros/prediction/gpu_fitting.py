@@ -14,9 +14,10 @@ from torch.nn import functional as F
 from torchvision.io import ImageReadMode, decode_jpeg
 
 from fiery_ros.camera import Calibration, Image
+from fiery_ros.codec import check_header
 from fiery_ros.errors import first_line
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import Fitted, check_size, decoded, fit, undistortion_maps
+from fiery_ros.prediction.fitting import Fitted, calibration_for, decoded, fit, undistortion_maps
 from fiery_ros.transfer import upload
 
 _END_OF_JPEG = b"\xff\xd9"
@@ -36,7 +37,7 @@ class GpuFitter:
     def __call__(self, name: str, calibration: Calibration, image: Image) -> Fitted:
         refusal = ""
         # nvJPEG need not notice a cut-off file. OpenCV judges those, and any that nvJPEG refuses.
-        if isinstance(image, bytes) and image.rstrip(b"\0").endswith(_END_OF_JPEG):
+        if isinstance(image, bytes) and _looks_whole(image):
             data = torch.frombuffer(bytearray(image), dtype=torch.uint8)
             with self._turn():
                 try:
@@ -62,7 +63,7 @@ class GpuFitter:
                 self._stream.synchronize()
 
     def _fit(self, name: str, calibration: Calibration, rgb: Tensor) -> Fitted:
-        check_size(name, calibration, *rgb.shape[1:])
+        calibration = calibration_for(name, calibration, *rgb.shape[1:])
         pinhole = rgb.float()  # CUDA resamples no integers.
         if calibration.distorts:
             points = self._sample_points(calibration)
@@ -73,3 +74,11 @@ class GpuFitter:
         pixels = np.stack(undistortion_maps(calibration, cv2.CV_32FC1), -1)
         size = np.array([calibration.width, calibration.height], np.float32)
         return upload((2 * pixels[None] + 1) / size - 1, self._device)
+
+
+def _looks_whole(jpeg: bytes) -> bool:
+    try:
+        check_header(jpeg)
+    except ValueError:
+        return False
+    return jpeg.rstrip(b"\0").endswith(_END_OF_JPEG)

@@ -1,18 +1,16 @@
 """Counts what became of every image and frame, and says in words what is wrong."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from fiery_ros.prediction.camera_health import NEVER_S, SHOWN_S, SILENCE_S, CameraHealth
 from fiery_ros.prediction.result import Prediction
 
-# Above the 0.6 s that may lie between nuScenes' keyframes.
-SILENCE_S = 0.75
-DROP_SHOWN_S = 2.0
 DROPS_FOR_ERROR = 3
-
-_NEVER_S = float("-inf")
+# Slower than this, one forecast's first step is past before the next forecast is there.
+TOO_SLOW_S = 0.5
 
 
 class Level(IntEnum):
@@ -31,17 +29,6 @@ class Status:
     values: dict[str, object] = field(default_factory=dict)
 
 
-@dataclass
-class CameraHealth:
-    images: int = 0
-    matched: int = 0
-    heard_s: float = _NEVER_S
-
-    @property
-    def unmatched(self) -> int:
-        return self.images - self.matched
-
-
 class Health:
     """Times are on `clock_s`: the wall's in the node, and the recording's in replay."""
 
@@ -51,13 +38,13 @@ class Health:
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
         self.pose_source = ""
-        self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0)
+        self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0, incomplete=0)
         self.last_drop = ""
         self.compute_s: float | None = None
         self.latency_s: float | None = None
         self._has_history = False
         self._drops_since_prediction = 0
-        self._matched_s = self._posed_s = self._dropped_s = _NEVER_S
+        self._matched_s = self._posed_s = self._dropped_s = NEVER_S
         self._wait = ""
 
     def building(self, activity: str) -> None:
@@ -75,10 +62,30 @@ class Health:
         self.cameras[camera].images += 1
         self.cameras[camera].heard_s = self._clock_s()
 
-    def matched(self) -> None:
+    def lost(self, camera: str, images: int) -> None:
+        """So many are missing before one that has come."""
+        self.cameras[camera].lost += images
+        self.cameras[camera].recently_lost.append(images)
+
+    def suspect(self, camera: str, cause: str) -> None:
+        """Why frames will lack the camera, if they do."""
+        self.cameras[camera].suspicion = cause
+
+    def unreadable(self, camera: str, error: Exception) -> None:
+        if health := self.cameras.get(camera):
+            health.unreadable += 1
+            health.read_error, health.read_error_s = str(error), self._clock_s()
+
+    def matched(self, cameras: Collection[str]) -> None:
         self._matched_s = self._clock_s()
-        for camera in self.cameras.values():
-            camera.matched += 1
+        for name, camera in self.cameras.items():
+            camera.is_left_out = name not in cameras
+            camera.matched += not camera.is_left_out
+            camera.frames_without += camera.is_left_out
+            camera.suspicion *= camera.is_left_out
+
+    def incomplete(self, moments: int) -> None:
+        self.frames["incomplete"] += moments
 
     def waiting(self, cause: str) -> None:
         self._wait = cause
@@ -105,26 +112,25 @@ class Health:
 
     def report(self, skew_problem: Callable[[], str] = str) -> list[Status]:
         """The overall status comes last. `skew_problem` is asked when images form no frames."""
-        inputs = [self._camera(name, camera) for name, camera in self.cameras.items()]
-        inputs.append(self._pose())
+        cameras = [self._camera(name, camera) for name, camera in self.cameras.items()]
+        pose = self._pose()
         timings = {"compute_s": self.compute_s, "latency_s": self.latency_s}
         values: dict[str, object] = {k: round(v, 4) for k, v in timings.items() if v is not None}
         overall = Status(
-            "prediction", *self._overall(inputs, skew_problem), {**self.frames, **values}
+            "prediction", *self._overall(cameras, pose, skew_problem), {**self.frames, **values}
         )
-        return [*inputs, self.engine, overall]
+        return [*cameras, pose, self.engine, overall]
 
     def _since(self, time_s: float) -> float:
         return self._clock_s() - time_s
 
     def _camera(self, topic: str, camera: CameraHealth) -> Status:
         name = f"camera {topic}"
-        values: dict[str, object] = {"images": camera.images, "unmatched": camera.unmatched}
-        if self._since(camera.heard_s) > SILENCE_S:
-            message = (
-                f"{topic} is silent: start its driver, or leave it out of the setting cameras."
-            )
-            return Status(name, Level.ERROR, message, values)
+        values: dict[str, object] = {**camera.counts}
+        if fault := camera.fault(topic, self._clock_s()):
+            return Status(name, Level.ERROR, fault, values)
+        if loss := camera.loss(topic):
+            return Status(name, Level.WARN, loss, values)
         return Status(name, Level.OK, "Receiving.", values)
 
     def _pose(self) -> Status:
@@ -135,20 +141,34 @@ class Health:
         return Status("pose", Level.WARN, "No recent frame to look up a pose for.")
 
     def _overall(
-        self, inputs: Sequence[Status], skew_problem: Callable[[], str]
+        self, cameras: Sequence[Status], pose: Status, skew_problem: Callable[[], str]
     ) -> tuple[Level, str]:
         if not self.cameras:
             return Level.ERROR, "No cameras: publish images beside a camera_info, or set cameras."
-        for status in inputs:
-            if status.level is Level.ERROR:
-                return Level.ERROR, status.message
-        if self._since(self._matched_s) > SILENCE_S and (problem := skew_problem()):
+        faults = [status.message for status in cameras if status.level is Level.ERROR]
+        is_stalled = self._since(self._matched_s) > SILENCE_S
+        if faults and (is_stalled or len(faults) == len(cameras)):
+            return Level.ERROR, faults[0]
+        if pose.level is Level.ERROR:
+            return Level.ERROR, pose.message
+        if is_stalled and (problem := skew_problem()):
             return Level.ERROR, problem
         if not self._has_engine:
             return Level.WARN, f"Waiting for the engine. {self.engine.message}"
-        if self._since(self._dropped_s) <= DROP_SHOWN_S:
+        if self._since(self._dropped_s) <= SHOWN_S:
             lasting = self._drops_since_prediction >= DROPS_FOR_ERROR
             return Level.ERROR if lasting else Level.WARN, f"Dropped a frame. {self.last_drop}"
+        if faults:
+            blind = f"{len(faults)} of {len(cameras)} cameras are out, and their bearings unknown."
+            return Level.WARN, " ".join([blind, *faults])
         if not self._has_history:
             return Level.WARN, "The history is not full: it needs frames one model step apart."
+        for status in cameras:
+            if status.level is Level.WARN:
+                return Level.WARN, status.message
+        if self.latency_s is not None and (self.compute_s or 0) > TOO_SLOW_S:  # Live only
+            return Level.WARN, (
+                f"The machine is too slow, at {self.compute_s:.1f} s a prediction, and skips "
+                "frames: use a GPU or fewer cameras, or free its cores."
+            )
         return Level.OK, "Predicting."

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fiery_ros.camera import Frame
+from fiery_ros import limits
+from fiery_ros.camera import Exposure, Frame
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S, Pose, invert, motion_from_pose
 from fiery_ros.prediction.prepare import Views
@@ -59,6 +60,7 @@ class Entry:
 
 
 Window = tuple[Entry, ...]
+_Posed = Entry | Exposure | Frame
 
 
 class History:
@@ -66,7 +68,7 @@ class History:
         self._frames = frames
         self._step_ns = round(step_s * NS_PER_S)
         self._tolerance_ns = round(STEP_TOLERANCE * self._step_ns)
-        self._entries: deque[Entry] = deque()
+        self._entries: deque[Entry] = deque(maxlen=limits.HISTORY_FRAMES)
 
     def clear(self) -> None:
         self._entries.clear()
@@ -104,16 +106,23 @@ class History:
         return min(near, key=lambda entry: abs(entry.stamp_ns - stamp_ns), default=None)
 
 
-def next_from_this(this: Entry | Frame, following: Entry | Frame) -> NDArray[np.float64]:
+def next_from_this(this: _Posed, following: _Posed) -> NDArray[np.float64]:
     return motion_from_pose(invert(following.odom_from_base) @ this.odom_from_base)
 
 
+def jumps_within(frame: Frame) -> bool:
+    return jumps(min(frame.exposures, key=lambda exposure: exposure.stamp_ns), frame)
+
+
 def _continues(last: Entry, entry: Entry) -> bool:
-    elapsed_s = (entry.stamp_ns - last.stamp_ns) / NS_PER_S
-    motion = next_from_this(last, entry)
+    is_later = entry.stamp_ns > last.stamp_ns and entry.pose_names == last.pose_names
+    return is_later and not jumps(last, entry)
+
+
+def jumps(earlier: _Posed, later: _Posed) -> bool:
+    elapsed_s = (later.stamp_ns - earlier.stamp_ns) / NS_PER_S
+    motion = next_from_this(earlier, later)
     return bool(
-        elapsed_s > 0
-        and entry.pose_names == last.pose_names
-        and np.linalg.norm(motion[:3]) <= MAX_SPEED_MPS * elapsed_s + POSITION_NOISE_M
-        and np.linalg.norm(motion[3:]) <= MAX_TURN_RATE_RADPS * elapsed_s + ANGLE_NOISE_RAD
+        np.linalg.norm(motion[:3]) > MAX_SPEED_MPS * elapsed_s + POSITION_NOISE_M
+        or np.linalg.norm(motion[3:]) > MAX_TURN_RATE_RADPS * elapsed_s + ANGLE_NOISE_RAD
     )

@@ -1,5 +1,6 @@
 """The streaming predictor: prepare, lift, remember, fuse, forecast, group."""
 
+import logging
 import time
 from concurrent.futures import Future
 from itertools import pairwise
@@ -8,18 +9,28 @@ import numpy as np
 
 from fiery_ros.camera import Calibration, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
-from fiery_ros.errors import FrameError
+from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.prediction.coverage import covered_cells
-from fiery_ros.prediction.history import Entry, History, Lifted, PoseNames, Window, next_from_this
+from fiery_ros.prediction.history import (
+    Entry,
+    History,
+    Lifted,
+    PoseNames,
+    Window,
+    jumps_within,
+    next_from_this,
+)
 from fiery_ros.prediction.instances import follow
-from fiery_ros.prediction.prepare import GpuPreparer, Preparer, Views
+from fiery_ros.prediction.prepare import GpuPreparer, OnUnreadable, Preparer, Views
 from fiery_ros.prediction.readout import read_out
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.prediction.vehicles import measure_vehicles
 from fiery_ros.settings import Settings
 from fiery_ros.transfer import download, upload
+
+_log = logging.getLogger(__name__)
 
 
 class Predictor:
@@ -28,6 +39,8 @@ class Predictor:
     `predict` does all the work for one frame. A caller that cannot keep up with its cameras gives
     every frame to `add`, and only some of the resulting windows to `forecast`. One thread may add
     while another forecasts. A `FrameError` concerns one frame, and the predictor stays usable.
+
+    An image that cannot be read is left out of its frame, and `on_unreadable` hears of it.
     """
 
     def __init__(self, settings: Settings | None = None, *, engine: Engine | None = None) -> None:
@@ -35,6 +48,7 @@ class Predictor:
             raise TypeError(f"Predictor takes Settings, as in Settings(checkpoint={settings!r}).")
         self.engine = engine or load_engine(settings or Settings())
         self.config = self.engine.config
+        self.on_unreadable: OnUnreadable = _warn
         self._history = History(self.config.frames, self.config.step_s)
         device = self.engine.device
         on_gpu = device.type == "cuda"
@@ -46,7 +60,7 @@ class Predictor:
 
     def predict(self, frame: Frame) -> Prediction | None:
         """The prediction for `frame`, or None while the history lacks the frames before it."""
-        window = self._remember(frame, self._preparer.prepare(frame))
+        window = self._remember(frame, self._prepare(frame))
         return self.forecast(window) if window else None
 
     def add(self, frame: Frame) -> Window | None:
@@ -55,7 +69,7 @@ class Predictor:
         deferred = all(
             callable(e.image) or isinstance(e.image, Future | bytes) for e in frame.exposures
         )
-        return self._remember(frame, frame if deferred else self._preparer.prepare(frame))
+        return self._remember(frame, frame if deferred else self._prepare(frame))
 
     def reset(self) -> None:
         """Forget all frames. Time going back, or a pose that jumps, does the same."""
@@ -96,7 +110,15 @@ class Predictor:
             compute_s=time.perf_counter() - started_s,
         )
 
+    def _prepare(self, frame: Frame) -> Views:
+        return self._preparer.prepare(frame, self.on_unreadable)
+
     def _remember(self, frame: Frame, content: Frame | Views) -> Window | None:
+        if jumps_within(frame):
+            self.reset()
+            raise FrameError(
+                "The pose jumped between the exposures of one frame: check its source."
+            )
         names = PoseNames(frame.odom_frame, frame.base_frame, frame.pose_source)
         return self._history.add(Entry(frame.stamp_ns, names, frame.odom_from_base, content))
 
@@ -107,10 +129,14 @@ class Predictor:
         if content is None:
             raise FrameError("An earlier frame of this window was unusable: later ones avoid it.")
         try:
-            views = self._preparer.prepare(content) if isinstance(content, Frame) else content
+            views = self._prepare(content) if isinstance(content, Frame) else content
         except FrameError:
             entry.content = None
             raise
         bev = self.engine.lift(views.rgb, views.intrinsics, views.ego_from_camera)
         entry.content = Lifted(bev, upload(covered_cells(views, self.config.grid), bev.device))
         return entry.content
+
+
+def _warn(_: str, error: ImageError) -> None:
+    _log.warning(f"{error} Its bearings are unknown in this frame.")

@@ -1,8 +1,9 @@
 """Turns a frame into what the encoder and the splat take."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
 from threading import Semaphore
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fiery_ros.camera import Calibration, Exposure, Frame, Image, ImageSource
+from fiery_ros.errors import ImageError
 from fiery_ros.geometry import invert, level
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.prediction.fitting import Fitted, fit, pinhole_image
@@ -28,13 +30,25 @@ class Views:
     ego_from_camera: NDArray[np.float64]  # [N, 4, 4]
 
     @classmethod
-    def of(cls, frame: Frame, fitted: Iterable[Fitted]) -> "Views":
-        rgbs, intrinsics = zip(*fitted, strict=True)
+    def of(cls, frame: Frame, fitted: Sequence[Fitted | None]) -> "Views":
+        """`fitted` has None for an exposure that is left out."""
+        rgbs, intrinsics = zip(*filter(None, fitted), strict=True)
         rgb = torch.stack([image.permute(1, 2, 0) for image in rgbs]).permute(0, 3, 1, 2)
         # Each camera's own ego pose makes up for the motion between the exposures.
-        ego_from_odom, exposures = invert(level(frame.odom_from_base)), frame.exposures
+        ego_from_odom, exposures = (
+            invert(level(frame.odom_from_base)),
+            compress(frame.exposures, fitted),
+        )
         mounts = [ego_from_odom @ e.odom_from_base @ e.camera.base_from_camera for e in exposures]
         return cls(rgb, np.stack(intrinsics), np.stack(mounts))
+
+
+# Hears a camera's name, and why its image is left out.
+OnUnreadable = Callable[[str, ImageError], None]
+
+
+def refuse(_: str, error: ImageError) -> None:
+    raise error
 
 
 class Preparer:
@@ -48,17 +62,30 @@ class Preparer:
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
         return image
 
-    def prepare(self, frame: Frame) -> Views:
-        return Views.of(frame, self._fitted(frame.exposures))
+    def prepare(self, frame: Frame, on_unreadable: OnUnreadable = refuse) -> Views:
+        """Raises `ImageError` if no image can be read."""
+        fitted: list[Fitted | None] = []
+        for exposure, finish in zip(
+            frame.exposures, [*map(self._begin, frame.exposures)], strict=True
+        ):
+            try:
+                fitted.append(finish())
+            except ImageError as error:
+                on_unreadable(exposure.camera.name, error)
+                fitted.append(None)
+                if len(fitted) == len(frame.exposures) and not any(fitted):
+                    raise
+        return Views.of(frame, fitted)
 
-    def _fitted(self, exposures: Iterable[Exposure]) -> Iterable[Fitted]:
+    def _begin(self, exposure: Exposure) -> Callable[[], Fitted]:
         """OpenCV decodes on one core and lets go of the GIL. The resize uses every core itself."""
-
-        def pinhole(exposure: Exposure) -> tuple[Tensor, Calibration]:
-            name, calibration = exposure.camera.name, exposure.camera.calibration
-            return pinhole_image(name, calibration, read_source(exposure.image)), calibration
-
-        return [fit(*pair, self._config) for pair in self._decoders.map(pinhole, exposures)]
+        name, calibration = exposure.camera.name, exposure.camera.calibration
+        started = [
+            self._decoders.submit(
+                lambda: pinhole_image(name, calibration, read_source(exposure.image))
+            )
+        ]
+        return lambda: fit(*started.pop().result(), self._config)  # Which frees the whole image
 
 
 class GpuPreparer(Preparer):
@@ -79,12 +106,16 @@ class GpuPreparer(Preparer):
         started.add_done_callback(lambda _: self._room.release())
         return started
 
-    def _fitted(self, exposures: Iterable[Exposure]) -> Iterable[Fitted]:
-        started = [self._start(e.camera.name, e.camera.calibration, e.image) for e in exposures]
-        fitted = [future.result() for future in started]
-        for rgb, _ in fitted:  # Or the fitter's stream could reuse them before ours has read them.
+    def _begin(self, exposure: Exposure) -> Callable[[], Fitted]:
+        started = self._start(exposure.camera.name, exposure.camera.calibration, exposure.image)
+
+        def finish() -> Fitted:
+            rgb, _ = fitted = started.result()
+            # Or the fitter's stream could reuse it before ours has read it.
             rgb.record_stream(torch.cuda.current_stream(rgb.device))
-        return fitted
+            return fitted
+
+        return finish
 
     def _start(self, name: str, calibration: Calibration, image: ImageSource) -> Future[Fitted]:
         if isinstance(image, Future):

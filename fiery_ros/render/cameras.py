@@ -1,13 +1,16 @@
 """The cameras' images, with the predicted footprints and paths on their ground."""
 
 import math
+from collections.abc import Collection
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fiery_ros.camera import Exposure, Frame, Rgb
+from fiery_ros.camera import Camera, Exposure, Frame, Rgb
+from fiery_ros.errors import ImageError
 from fiery_ros.geometry import invert, planar_pose
+from fiery_ros.prediction.coverage import heading_rad
 from fiery_ros.prediction.fitting import pinhole_image
 from fiery_ros.prediction.prepare import read_source
 from fiery_ros.prediction.result import Prediction, Vehicle
@@ -19,19 +22,26 @@ _PIECES = 24  # Of each straight line, so that cutting it is dropping points
 _CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0], [1, 1, 0]]) / 2
 
 
-def cameras(frame: Frame, prediction: Prediction, size_px: tuple[int, int]) -> Rgb:
+def cameras(
+    rig: Collection[Camera], frame: Frame, prediction: Prediction, size_px: tuple[int, int]
+) -> Rgb:
     """The more forward half above the others, which are mirrored, so that left is always left."""
-    ahead = sorted(frame.exposures, key=lambda exposure: abs(_bearing_rad(exposure)))
+    ahead = sorted(rig, key=lambda camera: abs(heading_rad(camera)))
     columns = math.ceil(len(ahead) / 2) if len(ahead) > 2 else 1
-    upper = sorted(ahead[:columns], key=lambda exposure: -_bearing_rad(exposure))
-    lower = sorted(ahead[columns:], key=lambda exposure: _bearing_rad(exposure) % (2 * math.pi))
+    upper = sorted(ahead[:columns], key=lambda camera: -heading_rad(camera))
+    lower = sorted(ahead[columns:], key=lambda camera: heading_rad(camera) % (2 * math.pi))
     width, height = size_px[0] // columns, size_px[1] // (2 if lower else 1)
 
     picture = np.full((size_px[1], size_px[0], 3), style.BACKGROUND, np.uint8)
     shapes = [(style.colour_of(v), _outline_m(v), _cut_up(v.path_m)) for v in prediction.vehicles]
-    for row, exposures in enumerate([upper, lower]):
-        for column, exposure in enumerate(exposures):
-            tile = _tile(exposure, shapes, width - 2, height - 2)
+    exposures = {exposure.camera.name: exposure for exposure in frame.exposures}
+    for row, half in enumerate([upper, lower]):
+        for column, camera in enumerate(half):
+            try:
+                tile = _tile(exposures[camera.name], shapes, width - 2, height - 2)
+            except (ImageError, KeyError):
+                style.write(picture, "no image", (column * width + 8, row * height + height // 2))
+                continue
             tile = tile[:, ::-1] if row else tile
             top = row * height + (height - tile.shape[0]) // 2
             left = column * width + (width - tile.shape[1]) // 2
@@ -47,9 +57,12 @@ _Points = NDArray[np.float64]
 def _tile(
     exposure: Exposure, shapes: list[tuple[style.Colour, _Points, _Points]], width: int, height: int
 ) -> Rgb:
-    camera, calibration = exposure.camera, exposure.camera.calibration
+    camera = exposure.camera
+    planes, calibration = pinhole_image(
+        camera.name, camera.calibration, read_source(exposure.image)
+    )
+    whole = planes.permute(1, 2, 0)
     scale = min(width / calibration.width, height / calibration.height)
-    whole = pinhole_image(camera.name, calibration, read_source(exposure.image)).permute(1, 2, 0)
     size = max(round(calibration.width * scale), 1), max(round(calibration.height * scale), 1)
     tile = np.asarray(cv2.resize(whole.numpy(), size, interpolation=cv2.INTER_AREA), np.uint8)
     camera_from_odom = invert(exposure.odom_from_base @ camera.base_from_camera)
@@ -83,8 +96,3 @@ def _outline_m(vehicle: Vehicle) -> _Points:
 
 def _cut_up(points_m: _Points) -> _Points:
     return np.linspace(points_m[:-1], points_m[1:], _PIECES, axis=1).reshape(-1, 3)
-
-
-def _bearing_rad(exposure: Exposure) -> float:
-    forward, left = exposure.camera.base_from_camera[:2, 2]
-    return math.atan2(left, forward)

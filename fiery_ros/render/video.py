@@ -1,6 +1,6 @@
 """An H.264 video of the cameras beside the bird's-eye view, in the recording's own time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from fiery_ros.camera import Frame, Rgb
+from fiery_ros.camera import Camera, Frame, Rgb
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.render import style
@@ -21,10 +21,10 @@ _MILLISECOND = Fraction(1, 1000)
 _LONGEST_STILL_MS = 1000  # Across a gap in the recording
 
 
-def picture(frame: Frame, prediction: Prediction) -> Rgb:
+def picture(rig: Collection[Camera], frame: Frame, prediction: Prediction) -> Rgb:
     above = birds_eye(prediction, HEIGHT_PX)
     whole = np.full((HEIGHT_PX, _CAMERAS_WIDTH_PX + HEIGHT_PX, 3), style.BACKGROUND, np.uint8)
-    whole[:, :_CAMERAS_WIDTH_PX] = cameras(frame, prediction, (_CAMERAS_WIDTH_PX, HEIGHT_PX))
+    whole[:, :_CAMERAS_WIDTH_PX] = cameras(rig, frame, prediction, (_CAMERAS_WIDTH_PX, HEIGHT_PX))
     top, left = ((HEIGHT_PX - size) // 2 for size in above.shape[:2])
     whole[top:, _CAMERAS_WIDTH_PX + left :][: above.shape[0], : above.shape[1]] = above
     return whole
@@ -38,12 +38,14 @@ def video(path: Path) -> Iterator[Callable[[Frame, Prediction], None]]:
     stream.width, stream.height = _CAMERAS_WIDTH_PX + HEIGHT_PX, HEIGHT_PX
     stream.time_base = stream.codec_context.time_base = _MILLISECOND
     last_ns, time_ms = None, 0
+    rig: dict[str, Camera] = {}  # A camera that is lost keeps its place.
 
     def add(frame: Frame, prediction: Prediction) -> None:
         nonlocal last_ns, time_ms
         if last_ns is not None:
             time_ms += min(max(abs(frame.stamp_ns - last_ns) // 10**6, 1), _LONGEST_STILL_MS)
-        image = av.VideoFrame.from_ndarray(picture(frame, prediction), "rgb24")
+        rig.update((exposure.camera.name, exposure.camera) for exposure in frame.exposures)
+        image = av.VideoFrame.from_ndarray(picture(rig.values(), frame, prediction), "rgb24")
         image.pts, last_ns = time_ms, frame.stamp_ns
         with uninterrupted():
             container.mux(stream.encode(image))

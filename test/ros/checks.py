@@ -1,6 +1,6 @@
-"""Checks that need the workspace's environment. The argument names one."""
+"""Checks that need the workspace's environment."""
 
-import sys
+import time
 
 import rclpy
 from rclpy.parameter import Parameter
@@ -10,9 +10,10 @@ from fiery_ros.bags.typestore import typestore
 from fiery_ros.messages.images import read_image
 from fiery_ros.messages.topics import IMAGE
 from fiery_ros.node.node import FieryNode
+from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.node.toolkit import message_class, ros_toolkit
 from fiery_ros.settings import RULES
-from support import recorded, swatches
+from support import faults, recorded, swatches
 
 
 def parameters():
@@ -41,4 +42,28 @@ def encodings():
             swatches.assert_red(read_image(encoding, message, pixels_of))
 
 
-{"parameters": parameters, "encodings": encodings}[sys.argv[1]]()
+def bursts():
+    rclpy.init()
+    node, taken = rclpy.create_node("bursts"), []
+    Subscriptions(node, None, None, lambda topic, message: taken.append(topic))
+    publisher = node.create_publisher(message_class("tf2_msgs/TFMessage"), "/tf", 100)
+    while not taken:
+        publisher.publish(publisher.msg_type())
+        rclpy.spin_once(node, timeout_sec=0.5)
+    for _ in range(50):
+        publisher.publish(publisher.msg_type())
+    time.sleep(0.5)
+    rclpy.spin_once(node, timeout_sec=0.5)
+    assert len(taken) > 50
+    rclpy.shutdown()
+
+
+def faulty_rigs():
+    for seed in range(30):
+        faults.chaos(ros_toolkit, seed)
+    for words in faults.CAMERA_FAULTS:
+        faults.camera_fails(ros_toolkit, words)
+
+
+for check in parameters, encodings, bursts, faulty_rigs:
+    check()

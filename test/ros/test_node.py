@@ -141,6 +141,23 @@ def test_predictions_resume_when_the_bag_loops(drive_into_planted):
     assert [*map(stamp_ns_of, messages["/fiery/swept"])].count(stamps_ns.max()) == 2
 
 
+def test_predictions_go_on_without_a_camera_and_take_it_back(drive_into_planted):
+    stamps_ns = drive.stamps(40, rate_hz=10)
+    gone_ns = range(stamps_ns[15, 0], stamps_ns[28, 0])
+    records = recorded.records(stamps_ns)
+    records = [r for r in records if "0/image" not in r.topic or r.logged_ns not in gone_ns]
+
+    messages = drive_into_planted(records, "--until-ns", stamps_ns.max())
+
+    grids = messages["/fiery/occupancy"]
+    ahead = {stamp_ns_of(grid): outputs.cells(grid.data, grid.info)[88, 24] for grid in grids}
+    assert {*ahead.values()} == {0, -1}
+    assert all(value == -(stamp_ns in gone_ns) for stamp_ns, value in ahead.items())
+    assert any(
+        s.level == 1 and "/cam_0/image_raw is silent" in s.message for s in overall(messages)
+    )
+
+
 def test_diagnostics_name_a_missing_mount(drive_into_planted):
     messages = drive_into_planted(recorded.without(recorded.records(drive.stamps(3)), "/tf_static"))
 
@@ -186,9 +203,8 @@ def test_strangers_on_the_graph_do_not_stop_predictions(drive_into_planted):
     assert (predicted_ns[0], predicted_ns[-1]) == (stamps_ns[2].max(), stamps_ns.max())
 
 
-@pytest.mark.parametrize("check", ["parameters", "encodings"])
-def test_inside_a_node_process(start, check):
-    process = start(sys.executable, HERE / "checks.py", check)
+def test_inside_a_node_process(start):
+    process = start(sys.executable, HERE / "checks.py")
 
     assert process.wait() == 0, process.log
 

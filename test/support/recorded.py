@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fiery_ros import Settings
+from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import create_bag
 from fiery_ros.messages import fields
@@ -84,3 +87,8 @@ def write_bag(path, found):
         for record in found:
             writer.write(record.topic, record.logged_ns, record.message)
     return path
+
+
+def frames(folder, found, **settings):
+    with open_bag(write_bag(folder / "bag", found)) as bag:
+        return [*Recording(bag, Settings(**settings)).frames()]

@@ -98,6 +98,19 @@ def log_times_unrelated_to_stamps(records):
     return [replace(record, logged_ns=index) for index, record in enumerate(records)]
 
 
+def recorded_topic_by_topic(records):
+    return log_times_unrelated_to_stamps(sorted(records, key=lambda record: record.topic))
+
+
+def one_camera_logged_a_minute_late(records):
+    return [replace(r, logged_ns=r.logged_ns + 6 * 10**10 * ("cam_4" in r.topic)) for r in records]
+
+
+def mounts_and_poses_on_tf_after_the_images(records):
+    records = _with_mounts(records, "/tf", lambda c: ("base_link", c.name, c.base_from_camera))
+    return poses_after_the_images(records)
+
+
 def every_message_twice(records):
     return [record for record in records for _ in range(2)]
 
@@ -116,5 +129,8 @@ SAME = [
     poses_after_the_images,
     calibration_once_and_last,
     log_times_unrelated_to_stamps,
+    recorded_topic_by_topic,
+    one_camera_logged_a_minute_late,
+    mounts_and_poses_on_tf_after_the_images,
     every_message_twice,
 ]

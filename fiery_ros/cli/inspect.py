@@ -1,0 +1,88 @@
+"""Show a recording's cameras, rates, skew, coverage, poses and problems, without the network."""
+
+from math import degrees
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING
+
+import yaml
+
+from fiery_ros.cli import options
+from fiery_ros.errors import FieryError
+from fiery_ros.parameter_file import read_parameters
+from fiery_ros.settings import NODE_NAME, Settings
+
+if TYPE_CHECKING:
+    from fiery_ros.bags.survey import Survey
+
+
+def configure(command: options.Parser) -> None:
+    options.add_bag(command)
+    options.add_config(command)
+    for flag, kind, text in [
+        ("--draw", "PNG", "Draw the rig from above, into this new file."),
+        ("--write-config", "YAML", "Write the node's parameters for this rig, into this new file."),
+    ]:
+        command.add_argument(flag, type=options.path, metavar=kind, help=text)
+
+
+def run(arguments: options.Arguments) -> None:
+    for path in filter(None, [arguments.draw, arguments.write_config]):
+        if path.exists() or not path.parent.is_dir():
+            raise FieryError(f"{path} exists, or its folder does not: give a new file.")
+    given = read_parameters(arguments.config) if arguments.config else {}
+    settings = Settings.from_parameters(given)
+    from fiery_ros.bags.survey import survey
+
+    found = survey(arguments.bag, settings)
+    _print(found)
+    if arguments.write_config and found.rig.cameras:
+        parameters = {NODE_NAME: {"ros__parameters": given | found.settings}}
+        arguments.write_config.write_text(yaml.safe_dump(parameters, sort_keys=False))
+        print(f"Wrote {arguments.write_config}")
+    if not found.skews_s:
+        raise FieryError(found.problems[0])
+    if arguments.draw:
+        _draw(found, arguments.draw)
+
+
+def _print(found: "Survey") -> None:
+    from fiery_ros.prediction.coverage import bearings_of, blind_sectors_deg, heading_rad
+
+    for topics in found.rig.cameras:
+        facts = []
+        if health := found.health.get(topics.image):
+            facts.append(f"{health.images} images, {health.lost} lost")
+        if rate_hz := found.rates_hz.get(topics.image):
+            facts.append(f"{rate_hz:.1f} Hz")
+        if camera := found.cameras.get(topics.image):
+            lens, (x_m, y_m, z_m) = camera.calibration, camera.base_from_camera[:3, 3].round(2) + 0
+            facts += [
+                f"{lens.width}x{lens.height}{', with distortion' * lens.distorts}",
+                f"{360 * bearings_of(camera).mean():.0f} deg wide",
+                f"facing {round(degrees(heading_rad(camera)))} deg",
+                f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
+            ]
+        print(f"Camera {topics.image}: {', '.join(facts) or f'with {topics.info}'}")
+    if found.rig.unused:
+        print(f"Not used: {', '.join(found.rig.unused)}")
+    if not (last := found.last):
+        return
+    skew = f"{1e3 * median(found.skews_s):.0f} ms, at most {1e3 * max(found.skews_s):.0f} ms"
+    print(f"Frames: {len(found.skews_s)}, with a skew of {skew}")
+    blind = blind_sectors_deg(found.cameras.values())
+    sectors = ", ".join(f"{first:.0f} to {first + width:.0f} deg" for first, width in blind)
+    covered = f"{1 - sum(width for _, width in blind) / 360:.0%} of the bearings"
+    print(f"Coverage: {covered}{f'. Unknown, to the left from ahead: {sectors}' * bool(blind)}")
+    print(f"Poses: {last.base_frame} in {last.odom_frame}, from {last.pose_source}")
+    print(*(f"Problem: {problem}" for problem in found.problems), sep="\n", end="")
+    print("" if found.problems else "No problems found.")
+
+
+def _draw(found: "Survey", path: Path) -> None:
+    from PIL import Image
+
+    from fiery_ros.render.rig import rig_from_above
+
+    Image.fromarray(rig_from_above([*found.cameras.values()])).save(path, "png")
+    print(f"Wrote {path}")
