@@ -1,10 +1,12 @@
 """Decodes JPEG and PNG, once their headers have shown a size that is worth decoding."""
 
 import io
+import re
 from typing import Any
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import JpegImagePlugin, PngImagePlugin
 
@@ -12,6 +14,8 @@ from fiery_ros import limits
 
 START_OF_JPEG = b"\xff\xd8"
 _NOT_WHOLE = "it is not a whole JPEG or PNG"
+# What USB cameras do to every image: padding, and headers that bend the standard.
+_HARMLESS = re.compile("extraneous bytes|Invalid SOS|unknown JFIF|Unknown Adobe")
 
 
 def check_header(data: bytes) -> None:
@@ -26,10 +30,24 @@ def check_header(data: bytes) -> None:
         raise ValueError(problem)
 
 
-def decode(data: bytes, flags: int) -> NDArray[Any]:
-    """Raises `ValueError`, with the cause."""
+def decode(data: bytes, *, as_rgb: bool) -> NDArray[Any]:
+    """Unless `as_rgb`, with the channels and depth that OpenCV would give. Raises `ValueError`."""
     check_header(data)
+    if data.startswith(START_OF_JPEG):
+        is_grey = not as_rgb and simplejpeg.decode_jpeg_header(data, strict=False)[2] == "Gray"
+        return _jpeg(data, "GRAY")[..., 0] if is_grey else _jpeg(data, "RGB" if as_rgb else "BGR")
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION if as_rgb else cv2.IMREAD_UNCHANGED
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise ValueError(_NOT_WHOLE)
     return pixels
+
+
+def _jpeg(data: bytes, colours: str) -> NDArray[np.uint8]:
+    """Not OpenCV, which fills what a JPEG has lost with grey, and only prints a warning."""
+    try:
+        return np.asarray(simplejpeg.decode_jpeg(data, colours))
+    except ValueError as error:
+        if not _HARMLESS.search(str(error)):
+            raise ValueError(f"it is not a whole JPEG: {error}") from error
+    return np.asarray(simplejpeg.decode_jpeg(data, colours, strict=False))

@@ -9,7 +9,7 @@ from fiery_ros.bags.typestore import new
 from fiery_ros.messages.images import unpack_pixels
 from fiery_ros.messages.intake import Toolkit
 from fiery_ros.prediction.health import Level
-from support import faults
+from support import drive, faults
 
 
 def toolkit():
@@ -66,12 +66,53 @@ def test_heavy_loss_still_gives_frames_and_is_counted_with_its_cure():
     assert any("fastdds_large_images.xml" in report[-1].message for _, report in reports)
 
 
-def test_cameras_of_different_rates_give_whole_frames_at_the_slowest():
-    sent = [one for one in faults.send(3, 30, 3) if one.camera != 1 or one.moment % 3 == 0]
+@pytest.mark.parametrize(
+    ("rates_hz", "jitter_s", "least"),
+    [
+        ((12, 10, 30), 0, 58),
+        ((10, 12), 0, 58),
+        ((10, 30), 0, 58),
+        ([30] * 6, 0.008, 175),
+        ([10] * 6, 0.02, 58),
+    ],
+)
+def test_mixed_rates_and_jitter_cost_no_view(rates_hz, jitter_s, least):
+    rng, sent = np.random.default_rng(0), faults.send(0, 1, 6)
+    for camera, rate_hz in enumerate(rates_hz):
+        for time_s in np.arange(1, 6 * rate_hz) / rate_hz:
+            time_s += rng.uniform(-jitter_s, jitter_s)
+            sent.append(faults.Sent(time_s, drive.START_NS + int(time_s * 1e9), camera, 0))
 
-    got, *_ = faults.take(toolkit, 3, sent)
+    got, *_ = faults.take(toolkit, len(rates_hz), sent)
 
-    assert [len(frame.moments) for frame in got] == [3] * 29
+    assert len(got) >= least
+    assert {len(frame.moments) for frame in got} == {len(rates_hz)}
+
+
+@pytest.mark.parametrize(
+    ("from_moment", "words"), [(0, "span at least 207 ms"), (7, "/2/image is out of step")]
+)
+def test_a_camera_that_is_out_of_step_makes_no_frames_of_its_own(from_moment, words):
+    sent = faults.send(6, 2, 15)
+    for one in sent:
+        if one.camera == 2 and one.moment >= from_moment:
+            one.arrives_s, one.stamp_ns = one.arrives_s + 0.191, one.stamp_ns + 191_000_000
+
+    got, reports, _ = faults.take(toolkit, 6, sent)
+
+    assert [len(frame.moments) for frame in got] == ([6] * 6 + [5] * 22 if from_moment else [])
+    assert any(words in report[-1].message for at_s, report in reports if at_s > 13)
+
+
+@pytest.mark.parametrize("cameras", [1, 6])
+def test_one_frame_from_the_far_future_stalls_nothing(cameras):
+    sent = faults.send(cameras, 10, 4)
+    for one in sent:
+        one.stamp_ns += 10**12 * (one.moment == 10)
+
+    got, *_ = faults.take(toolkit, cameras, sent)
+
+    assert [frame.moments[0] for frame in got if frame.at_s > 1.5] == [*range(15, 40)]
 
 
 def test_when_all_images_stop_the_status_is_an_error_within_a_second():

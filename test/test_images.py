@@ -50,6 +50,15 @@ def test_a_red_patch_in_two_planes_stays_red(encoding, colour, height, step):
     swatches.assert_red(read(message))
 
 
+def test_a_jpeg_with_a_hole_is_refused_and_one_with_padding_is_not():
+    jpeg, end = cv2.imencode(".jpg", drive.image(0))[1].tobytes()[:-2], b"\xff\xd9"
+
+    for holed in jpeg[:2000] + end, jpeg[:2000] + jpeg[3000:] + end:
+        with pytest.raises(FrameError, match="not a whole JPEG"):
+            decoded("/camera", holed)
+    np.testing.assert_array_equal(decoded("", jpeg + bytes(40) + end), decoded("", jpeg + end))
+
+
 def test_mono_becomes_grey():
     assert (read(recorded.raw_image(np.full((4, 4), 77, np.uint8), "mono8")) == [77, 77, 77]).all()
 

@@ -154,7 +154,9 @@ def test_a_cut_off_bag_gives_what_is_readable_and_fails(replay, tmp_path, capsys
     predicted_ns = [*map(fields.stamp_ns_of, messages["/fiery/swept"])]
     assert (status, summary["complete"]) == (1, False)
     assert 7 <= len(predicted_ns) <= 15
-    assert predicted_ns == stamps_ns[2 : 2 + len(predicted_ns), -1].tolist()
+    *whole_ns, last_ns = predicted_ns  # The last frame may have lost some of its images.
+    assert whole_ns == stamps_ns[2 : 2 + len(whole_ns), -1].tolist()
+    assert last_ns in stamps_ns[2 + len(whole_ns)]
     line = capsys.readouterr().err
     assert "cut off" in line
     assert 0 <= float(line.split("log time ")[1][:14]) - predicted_ns[-1] / 1e9 + 1e-3 < 0.6
@@ -220,7 +222,7 @@ def test_inspect_tells_of_the_rig_and_writes_its_parameters(tmp_path, capsys):
         "Frames: 29, with a skew of 43 ms",
         "Coverage: 88% of the bearings. Unknown, to the left from ahead: 159 to 202 deg",
         "Poses: base_link in odom, from /odom",
-        "Problem: 1 frames were passed over",
+        "Problem: Frames passed over for a lost image: 1",
     ]:
         assert fact in printed
     written = read_parameters(config)
@@ -242,3 +244,19 @@ def test_inspect_lists_the_cameras_of_a_bag_that_gives_no_frame(tmp_path, capsys
     printed = capsys.readouterr()
     assert printed.out.count("2 images") == 6
     assert "in the setting mounts" in printed.err
+
+
+def test_a_jump_of_ten_metres_at_two_hertz_starts_the_history_afresh():
+    predictor, predicted = Predictor(engine=planted.engine()), []
+    for index, row in enumerate(drive.stamps(7)):
+        frame, moved = drive.frame(row), planar_pose(10 * (index >= 3), 0)
+        exposures = [replace(e, odom_from_base=moved @ e.odom_from_base) for e in frame.exposures]
+        predicted.append(bool(predictor.predict(replace(frame, exposures=exposures))))
+
+    assert predicted == [False, False, True, False, False, True, True]
+
+
+def test_a_camera_that_dies_in_the_last_of_three_frames_still_leaves_a_prediction(replay):
+    status, _, summary = replay(recorded.records(drive.stamps(3))[:-1])
+
+    assert (status, summary["predictions"]) == (0, 1)

@@ -1,50 +1,98 @@
 """The order in which a bag's messages are taken: as recorded, unless that belies their stamps."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from heapq import merge
-from itertools import islice
 from operator import itemgetter
+from tempfile import TemporaryFile
+
+from tqdm import tqdm
 
 from fiery_ros.bags.reader import Bag
+from fiery_ros.bags.typestore import typestore
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.messages.fields import Message, stamp_ns_of
-from fiery_ros.messages.sorter import TIME_JUMP_NS
 
 _Logged = tuple[str, int, Message]
 
-# Queues bridge less than this. Topics that start further apart do not share a clock, or a start.
-_BRIDGED_NS, _SAME_START_NS = NS_PER_S // 4, 5 * NS_PER_S
+# What the intake bridges: a message that is late, and poses that are early.
+_LATE_NS, _EARLY_NS = NS_PER_S // 4, 5 * NS_PER_S
 
 
-def in_order(bag: Bag, topics: Sequence[str], leading: Sequence[str]) -> Iterator[_Logged]:
-    """`leading` are the topics that every frame needs. By stamps, a stamp stands for the log time.
+@dataclass
+class _Stamps:
+    count: int = 0
+    steps_back: int = 0
+    first_ns: int = 0
+    last_ns: int = 0
+    lowest_ns: int = 0
+    highest_ns: int = 0
+    jumps_back: bool = False
+    returns: bool = False  # To its first stamp
 
-    The recorded order is one pass, and shows faults of the clock as the node would have met them.
+    def add(self, stamp_ns: int) -> None:
+        if not self.count:
+            self.first_ns = self.last_ns = self.lowest_ns = stamp_ns
+        jumps_back = stamp_ns < self.last_ns - _LATE_NS
+        self.jumps_back |= jumps_back
+        self.returns |= jumps_back and stamp_ns == self.first_ns
+        self.steps_back += stamp_ns < self.last_ns
+        self.count, self.last_ns = self.count + 1, stamp_ns
+        self.lowest_ns = min(self.lowest_ns, stamp_ns)
+        self.highest_ns = max(self.highest_ns, stamp_ns)
+
+    @property
+    def restarts(self) -> bool:
+        """Whether it is the clock that goes back, now and then, and not the order that is mixed."""
+        return self.returns or (self.jumps_back and 6 * self.steps_back <= self.count)
+
+
+def in_order(
+    bag: Bag, topics: Collection[str], images: Collection[str], poses: Collection[str]
+) -> Iterator[_Logged]:
+    """Where they come by their stamps, each stamp stands for the log time.
+
+    The recorded order is one pass, and shows faults of a clock as the node would have met them.
     """
-    if not _is_staggered(bag, leading):
+    stamps, is_late = defaultdict[str, _Stamps](_Stamps), False
+    newest_image_ns = newest_pose_ns = 0
+    scanned = [*images, *poses]
+    scan = tqdm(bag.messages(scanned), "Reading", bag.count(scanned), False, disable=None, delay=2)
+    for topic, _, message in scan:
+        stamp_ns, seen = _stamp_ns(message), stamps[topic]
+        if topic in images:
+            newest_image_ns = max(newest_image_ns, stamp_ns)
+            due_ns = max(newest_image_ns - _LATE_NS, newest_pose_ns - _EARLY_NS)
+            is_late |= stamp_ns < due_ns and stamp_ns != seen.last_ns
+        elif stamp_ns > seen.highest_ns:
+            newest_pose_ns = stamp_ns
+            is_late |= stamp_ns < newest_image_ns - _LATE_NS
+        seen.add(stamp_ns)
+
+    cameras = [stamps[topic] for topic in images]
+    apart_ns = max(c.lowest_ns for c in cameras) - min(c.highest_ns for c in cameras)
+    if not is_late or apart_ns > _EARLY_NS or any(camera.restarts for camera in cameras):
         return bag.messages(topics)
-    ordered = merge(*(_by_lap(bag, topic) for topic in topics), key=itemgetter(0))
-    return ((topic, stamp_ns, message) for (_, stamp_ns), topic, message in ordered)
+    each = (_sorted(bag, t) if stamps[t].steps_back else _stamped(bag, t) for t in topics)
+    return merge(*each, key=itemgetter(1))
 
 
-def _is_staggered(bag: Bag, topics: Sequence[str]) -> bool:
-    """Whether a topic's first message was logged well after others with the same stamp."""
-    firsts_ns = {t: _stamp_ns(m) for name in topics for t, _, m in islice(bag.messages([name]), 1)}
-    start_ns = min(filter(None, firsts_ns.values()), default=0)
-    waiting = {t: ns for t, ns in firsts_ns.items() if 0 <= ns - start_ns < _SAME_START_NS}
-    for topic, _, message in bag.messages([*waiting]):
-        waiting.pop(topic, None)
-        if not waiting or _stamp_ns(message) - min(waiting.values()) > _BRIDGED_NS:
-            break
-    return bool(waiting)
+def _stamped(bag: Bag, topic: str) -> Iterator[_Logged]:
+    return ((topic, _stamp_ns(message), message) for *_, message in bag.messages([topic]))
 
 
-def _by_lap(bag: Bag, topic: str) -> Iterator[tuple[tuple[int, int], str, Message]]:
-    lap = last_ns = 0
-    for _, _, message in bag.messages([topic]):
-        stamp_ns = _stamp_ns(message) or last_ns
-        lap, last_ns = lap + (stamp_ns < last_ns - 2 * TIME_JUMP_NS), stamp_ns
-        yield (lap, stamp_ns), topic, message
+def _sorted(bag: Bag, topic: str) -> Iterator[_Logged]:
+    """Through a temporary file, because a camera's images need not fit into memory."""
+    store, kind = typestore(), bag.types[topic]
+    with TemporaryFile() as file:
+        places = [
+            (stamp_ns, file.tell(), file.write(store.serialize_cdr(message, kind)))
+            for _, stamp_ns, message in _stamped(bag, topic)
+        ]
+        for stamp_ns, start, size in sorted(places):
+            file.seek(start)
+            yield topic, stamp_ns, store.deserialize_cdr(file.read(size), kind)
 
 
 def _stamp_ns(message: Message) -> int:

@@ -33,7 +33,7 @@ _Part = _Whole | CutMcap | CutSqlite
 
 
 class Bag:
-    """Reading ends early, and without an error, where the recording does. `damage` tells."""
+    """What cannot be read is left out, without an error. `damage` tells of it."""
 
     def __init__(self, path: Path, parts: Sequence[_Part], fault: str) -> None:
         self.path, self._parts, self._fault = path, parts, fault
@@ -56,13 +56,21 @@ class Bag:
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, Message]]:
         """Topic, log time in nanoseconds and message, in the order of recording."""
-        try:
-            for part in self._parts:
+        for part in self._parts:
+            with self._noting_damage():
                 for topic, logged_ns, data in part.records(topics):
-                    message = typestore().deserialize_cdr(data, self.types[topic])
-                    seen_ns = logged_ns, *self._logged_ns
-                    self._logged_ns = {min(seen_ns), max(seen_ns)}
-                    yield topic, logged_ns, message
+                    message = None
+                    with self._noting_damage():
+                        message = typestore().deserialize_cdr(data, self.types[topic])
+                    if message:
+                        seen_ns = logged_ns, *self._logged_ns
+                        self._logged_ns = {min(seen_ns), max(seen_ns)}
+                        yield topic, logged_ns, message
+
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:  # Each storage and codec has errors of its own.
             self._fault = self._fault or first_line(error)
 

@@ -41,8 +41,11 @@ class Recording:
         for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
             intake.take(topic, message)
 
-        leading = [topics.TF, self.rig.odometry, *(camera.image for camera in self.rig.cameras)]
-        for topic, self._logged_ns, message in in_order(bag, intake.topics, leading):
+        images, poses = (
+            [camera.image for camera in self.rig.cameras],
+            [topics.TF, self.rig.odometry],
+        )
+        for topic, self._logged_ns, message in in_order(bag, intake.topics, images, poses):
             yield from intake.take(topic, message)
         yield from intake.finish()
         if not self.health.pose_source:

@@ -60,16 +60,15 @@ def survey(path: Path, settings: Settings) -> Survey:
         if periods_ns := [b - a for a, b in pairwise(stamps) if b > a]:
             found.rates_hz[topic] = NS_PER_S / median(periods_ns)
     frames, last_drop = recording.health.frames, recording.health.last_drop
+    for topic, camera in found.health.items():
+        if camera.frames_without:
+            problem = f"Frames without {topic}: {camera.frames_without}. {camera.last_suspicion}"
+            found.problems.append(problem.strip())
     counted = {
-        **{
-            f"{topic} is missing from {{}} frames.": c.frames_without
-            for topic, c in found.health.items()
-        },
-        "{} frames were passed over for a lost image.": frames["incomplete"],
-        "{} frames were dropped.": frames["dropped"],
-        **breaks,
+        "Frames passed over for a lost image": frames["incomplete"],
+        "Frames dropped": frames["dropped"],
     }
-    found.problems += [text.replace("{}", str(n), 1) for text, n in counted.items() if n]
+    found.problems += [f"{what}: {count}" for what, count in (counted | breaks).items() if count]
     found.problems += filter(None, [last_drop and f"The last drop: {last_drop}", bag.damage])
     return found
 
@@ -78,9 +77,9 @@ def _take(
     found: Survey, frame: Frame, stamps_ns: dict[str, list[int]], breaks: Counter[str]
 ) -> None:
     if found.last and frame.stamp_ns < found.last.stamp_ns:
-        breaks["Time goes back {} times, and the history starts afresh."] += 1
+        breaks["Jumps back in time"] += 1
     elif found.last and jumps(found.last, frame):
-        breaks["The pose jumps {} times, and the history starts afresh."] += 1
+        breaks["Jumps of the pose"] += 1
     found.last = frame
     found.skews_s.append((frame.stamp_ns - min(e.stamp_ns for e in frame.exposures)) / NS_PER_S)
     for exposure in frame.exposures:

@@ -4,11 +4,12 @@ from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from math import inf
-from statistics import median, median_low
+from statistics import median, median_high
 
 from fiery_ros.geometry import NS_PER_S
 
 QUEUE_IMAGES = 16
+_INTERVALS, _SAME_RATE = 48, 0.13
 # A gap of this many periods has lost an image. One of many seconds is a pause, and has not.
 GAP_PERIODS, _PAUSE_NS = 1.5, 2 * NS_PER_S
 
@@ -16,8 +17,9 @@ GAP_PERIODS, _PAUSE_NS = 1.5, 2 * NS_PER_S
 @dataclass
 class _Stream:
     stamps_ns: deque[int] = field(default_factory=lambda: deque(maxlen=QUEUE_IMAGES))
-    intervals_ns: deque[int] = field(default_factory=lambda: deque(maxlen=QUEUE_IMAGES - 1))
+    intervals_ns: deque[int] = field(default_factory=lambda: deque(maxlen=_INTERVALS))
     period_ns: float = 0  # Until two stamps have come
+    short_period_ns: float = inf  # Right even while most images are lost
     # By camera, the images since this one's last. Unlike their stamps, that needs no common clock.
     overtaken: Counter[int] = field(default_factory=Counter)
 
@@ -28,14 +30,11 @@ class Cadence:
         self._recent_ns = deque[int](maxlen=4 * cameras)
         self._patience_ns = patience_s * NS_PER_S
         self.stopped: set[int] = set()
+        self.running: list[int] = []  # Heard, not stopped since, and on the others' clock
+        self._now_ns = self._reach_ns = 0
 
     def newest_ns(self, camera: int) -> float:
         return (self._streams[camera].stamps_ns or [-inf])[-1]
-
-    @property
-    def running(self) -> list[int]:
-        """The cameras that have been heard, and have not stopped since."""
-        return [c for c, s in enumerate(self._streams) if s.stamps_ns and c not in self.stopped]
 
     @property
     def period_ns(self) -> float:
@@ -44,20 +43,32 @@ class Cadence:
 
     @property
     def shortest_period_ns(self) -> float:
-        """Of the fastest camera, even while most images are lost."""
-        ranked = (sorted(stream.intervals_ns) for stream in self._streams)
-        return min(
-            (intervals[len(intervals) // 4] for intervals in ranked if intervals), default=inf
-        )
+        return min(stream.short_period_ns for stream in self._streams)
+
+    def of_usual_rate(self) -> list[int]:
+        """Only cameras of one rate keep their places in a frame."""
+        periods_ns = [stream.short_period_ns for stream in self._streams]
+        usual_ns = median_high([ns for ns in periods_ns if ns < inf] or [1])
+        return [
+            c for c, ns in enumerate(periods_ns) if ns == inf or abs(ns / usual_ns - 1) < _SAME_RATE
+        ]
 
     def offset_ns(self, stamp_ns: int) -> int:
         """From the time that most images have, or 0 if a queue can bridge that."""
-        offset_ns = stamp_ns - median_low(self._recent_ns or [stamp_ns])
-        period_ns = max(stream.period_ns for stream in self._streams)
-        return offset_ns if abs(offset_ns) > max((QUEUE_IMAGES - 2) * period_ns, NS_PER_S) else 0
+        offset_ns = stamp_ns - self._now_ns
+        return offset_ns if abs(offset_ns) > self._reach_ns else 0
+
+    def end(self, gap_ns: int) -> None:
+        """No more will come, so a camera that is behind by a frame and `gap_ns` has stopped."""
+        newest_ns = max(map(self.newest_ns, self.running), default=0)
+        for camera, stream in enumerate(self._streams):
+            if newest_ns - self.newest_ns(camera) > max(gap_ns, 0.6 * stream.period_ns):
+                self.stopped.add(camera)
+        self._list_running()
 
     def forget(self, camera: int) -> None:
         self._streams[camera].stamps_ns.clear()
+        self._list_running()
 
     def restart(self) -> None:
         """Forgets the time, and keeps the cameras' rates."""
@@ -71,9 +82,19 @@ class Cadence:
         lost = missing(stamp_ns - self.newest_ns(camera), stream.period_ns)
         if stream.stamps_ns:
             stream.intervals_ns.append(stamp_ns - stream.stamps_ns[-1])
-            stream.period_ns = median(stream.intervals_ns)
+            ranked_ns = sorted(stream.intervals_ns)
+            stream.period_ns, stream.short_period_ns = (
+                median(ranked_ns),
+                ranked_ns[len(ranked_ns) // 4],
+            )
         stream.stamps_ns.append(stamp_ns)
         self._recent_ns.append(stamp_ns)
+        # High, because a camera that counts from its boot is behind.
+        self._now_ns, slowest_ns = (
+            median_high(self._recent_ns),
+            max(s.period_ns for s in self._streams),
+        )
+        self._reach_ns = max(round((QUEUE_IMAGES - 2) * slowest_ns), NS_PER_S)
         if not self.offset_ns(stamp_ns):
             stream.overtaken.clear()
             self.stopped.discard(camera)
@@ -84,6 +105,7 @@ class Cadence:
                 is_late = count * stream.period_ns > max(self._patience_ns, due_ns)
                 if is_late or count >= QUEUE_IMAGES - 1:
                     self.stopped.add(index)
+        self._list_running()
         return lost
 
     def tightest(self, cameras: Collection[int]) -> dict[int, int]:
@@ -95,6 +117,10 @@ class Cadence:
             if len(latest) == len(cameras) and span_ns(latest.values()) <= span_ns(best.values()):
                 best = dict(latest)
         return best
+
+    def _list_running(self) -> None:
+        heard = ((c, s.stamps_ns[-1]) for c, s in enumerate(self._streams) if s.stamps_ns)
+        self.running = [c for c, ns in heard if c not in self.stopped and not self.offset_ns(ns)]
 
 
 def span_ns(stamps_ns: Collection[int]) -> float:

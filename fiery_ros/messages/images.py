@@ -116,7 +116,7 @@ def _read_compressed(message: Message) -> Image:
     data = bytes(message.data)
     if data.startswith(START_OF_JPEG) and order == "bgr" and not bayer:
         return data
-    pixels = decode(data, cv2.IMREAD_UNCHANGED)
+    pixels = decode(data, as_rgb=False)
     if pixels.ndim == 2:
         return to_rgb(pixels, f"{bayer[0]}8" if bayer else "mono8")
     return to_rgb(pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8")

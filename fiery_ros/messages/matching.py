@@ -14,6 +14,7 @@ from fiery_ros.messages.cadence import GAP_PERIODS, Cadence, missing, span_ns
 from fiery_ros.messages.fields import Message, stamp_ns_of
 
 _PERIOD_SHARE, _STRAY_SHARE = 0.9, 0.75
+_SETTLING_FRAMES = 3
 # The history bridges a shorter gap, so that a frame with a hole in its view would be no gain.
 _BRIDGED_NS = NS_PER_S // 4
 
@@ -44,8 +45,8 @@ class Matcher:
         self._cameras, self._max_skew_ns = range(cameras), round(max_skew_s * NS_PER_S)
         self._synchroniser = synchroniser(cameras)
         self._queues = self._synchroniser.queues
-        # Each camera's stamp in the last frame, or where it would have been.
-        self._last_ns: dict[int, int] = {}
+        self._last_ns: dict[int, int] = {}  # Where each camera's stamp belonged in the last frame
+        self._used_ns: dict[int, int] = {}  # Each camera's newest stamp in any frame
 
     def is_past(self, camera: int, stamp_ns: int) -> bool:
         last_ns = self._last_ns.get(camera, max(self._last_ns.values(), default=inf))
@@ -57,6 +58,7 @@ class Matcher:
         backs_ns = [self._last_ns[c] - ns for c, ns in firsts_ns.items() if c in self._last_ns]
         places = self._last_ns.items() if backs_ns else ()
         self._last_ns = {camera: ns - max(backs_ns) - lead_ns for camera, ns in places}
+        self._used_ns.clear()
         self.cadence.restart()
         for queue in self._queues:
             queue.clear()
@@ -64,13 +66,14 @@ class Matcher:
     def forget(self, camera: int) -> None:
         self.cadence.forget(camera)
         self._queues[camera].clear()
+        self._used_ns.pop(camera, None)
 
     def add(self, camera: int, image: Message) -> list[Match]:
         """The frames that are now settled, oldest first. Tell `cadence` of the image first."""
         stamp_ns = stamp_ns_of(image)
         elapsed_ns = stamp_ns - self._last_ns.get(camera, -inf)
-        if elapsed_ns <= self._tolerance_ns() / 2:  # Its frame has left.
-            return []
+        if elapsed_ns <= self._tolerance_ns() / 2 or stamp_ns <= self._used_ns.get(camera, -1):
+            return []  # Its frame has left.
         allowed_ns = self._allowed_skew_ns(self.cadence.running)
         whole = dict(enumerate(self._synchroniser.add(camera, image, allowed_ns) or []))
         if is_mixed := self._is_mixed(whole):
@@ -83,9 +86,7 @@ class Matcher:
         return [*matches, self._take(whole, self._last_ns)] if whole else matches
 
     def finish(self) -> list[Match]:
-        """At the end of the input, a camera that has missed two frames has stopped."""
-        longest = max(map(len, self._queues), default=0)
-        self.cadence.stopped |= {c for c in self._cameras if len(self._queues[c]) < longest - 1}
+        self.cadence.end(_BRIDGED_NS)
         return [*self._partial(before={})]
 
     def waiting(self) -> int:
@@ -106,8 +107,8 @@ class Matcher:
 
     def _is_mixed(self, images: Images) -> bool:
         """After losses, the span that a frame may have can let a neighbour's image in."""
-        last_ns = self._last_ns
-        elapsed_ns = [stamp_ns_of(i) - last_ns[c] for c, i in images.items() if c in last_ns]
+        placed = images.keys() & self._last_ns.keys() & {*self.cadence.of_usual_rate()}
+        elapsed_ns = [stamp_ns_of(images[camera]) - self._last_ns[camera] for camera in placed]
         return bool(elapsed_ns) and span_ns(elapsed_ns) > self._tolerance_ns()
 
     def _partial(self, before: Images) -> Iterator[Match]:
@@ -124,7 +125,8 @@ class Matcher:
                 absent = {*self._cameras} - images.keys() - stopped
                 # A camera that has sent a later image will not send this one.
                 is_settled = all(ahead_ns.get(c, 0) > elapsed_ns for c in absent)
-                if images.keys() - stopped and (not absent or (is_settled and is_starved)):
+                present = len(images.keys() - stopped)
+                if present > len(absent) and (not absent or (is_settled and is_starved)):
                     break
             else:
                 return
@@ -148,7 +150,7 @@ class Matcher:
         running, period_ns = self.cadence.running, self.cadence.period_ns
         if self._last_ns.keys() >= {*running}:
             return self._last_ns
-        if period_ns == inf:
+        if period_ns == inf or self._skew_ns(running) >= self._allowed_skew_ns(running):
             return {}
         together = self.cadence.tightest(running)
         shifts_ns = [together[c] - self._last_ns[c] for c in running if c in self._last_ns]
@@ -161,10 +163,18 @@ class Matcher:
         stamps_ns = {camera: stamp_ns_of(image) for camera, image in images.items()}
         known = [stamps_ns[c] - origins_ns[c] for c in stamps_ns if c in origins_ns]
         elapsed_ns = median_low(known or [0])
-        self._last_ns = {c: origin + elapsed_ns for c, origin in origins_ns.items()} | stamps_ns
+        self._last_ns = stamps_ns | {c: origin + elapsed_ns for c, origin in origins_ns.items()}
+        for (
+            camera,
+            stamp_ns,
+        ) in stamps_ns.items():  # Part of the way, or its jitter would count twice
+            self._last_ns[camera] += (stamp_ns - self._last_ns[camera]) // _SETTLING_FRAMES
+        self._used_ns |= stamps_ns
         # Older images would hold their memory, and could still complete a stale set.
         for camera, queue in enumerate(self._queues):
-            last_ns = self._last_ns.get(camera, inf) + self._tolerance_ns() / 2
+            last_ns = (
+                stamps_ns.get(camera) or self._last_ns.get(camera, inf) + self._tolerance_ns() / 2
+            )
             for stale_ns in [s for s in queue if s <= last_ns]:
                 del queue[stale_ns]
         return Match(images, missing(elapsed_ns, self.cadence.period_ns))

@@ -41,7 +41,8 @@ class Sorter:
             return self._match(camera, image)
 
         self._gone_back[camera] = image
-        if 2 * len(self._gone_back.keys() & cadence.running) <= len(cadence.running):
+        voters = {*range(len(self._topics))} - cadence.stopped
+        if 2 * len(self._gone_back.keys() & voters) <= len(voters):
             return self._unusable(camera, "has gone back in time: put it on the others' clock.")
         self._on_restart(self.finish())
         early, self._gone_back = self._gone_back, {}

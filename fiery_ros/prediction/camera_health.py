@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 # Above the 0.6 s that may lie between nuScenes' keyframes.
 SILENCE_S = 0.7
+_QUIET_S = 0.25
 SHOWN_S = 2.0  # How long a passing fault stays in the report
 NEVER_S = float("-inf")
 _LOSS_WINDOW, _TOLERATED_LOSS = 30, 0.15
@@ -20,6 +21,7 @@ class CameraHealth:
     heard_s: float = NEVER_S
     is_left_out: bool = False  # Of the newest frame
     suspicion: str = ""  # Why that may be
+    last_suspicion: str = ""
     read_error: str = ""
     read_error_s: float = NEVER_S
     recently_lost: deque[int] = field(default_factory=lambda: deque(maxlen=_LOSS_WINDOW))
@@ -36,10 +38,12 @@ class CameraHealth:
 
     def fault(self, topic: str, now_s: float) -> str:
         """Why its view is missing from the predictions; empty if it is not."""
-        is_silent = now_s - self.heard_s > SILENCE_S
-        if is_silent or self.is_left_out:
-            silent = f"{topic} is silent: start its driver, or leave it out of the setting cameras."
-            return silent if is_silent else self.suspicion or silent
+        quiet_s = now_s - self.heard_s
+        if quiet_s > SILENCE_S or (self.is_left_out and quiet_s > _QUIET_S and not self.suspicion):
+            return f"{topic} is silent: start its driver, or leave it out of the setting cameras."
+        if self.is_left_out:
+            astray = f"{topic} is out of step with the others: synchronise it, and check its link."
+            return self.suspicion or astray
         return self.read_error if now_s - self.read_error_s <= SHOWN_S else ""
 
     def loss(self, topic: str) -> str:

@@ -23,9 +23,8 @@ class Fitted(NamedTuple):
 
 def decoded(name: str, image: Image) -> Rgb:
     if isinstance(image, bytes):
-        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
         try:
-            return decode(image, flags)
+            return decode(image, as_rgb=True)
         except (ValueError, cv2.error) as error:
             raise ImageError(
                 f"Cannot read the image of {name} ({first_line(error)}): check its source."

@@ -36,7 +36,7 @@ class GpuFitter:
 
     def __call__(self, name: str, calibration: Calibration, image: Image) -> Fitted:
         refusal = ""
-        # nvJPEG need not notice a cut-off file. OpenCV judges those, and any that nvJPEG refuses.
+        # nvJPEG need not notice a cut-off file. The CPU judges those, and any that nvJPEG refuses.
         if isinstance(image, bytes) and _looks_whole(image):
             data = torch.frombuffer(bytearray(image), dtype=torch.uint8)
             with self._turn():

@@ -69,7 +69,7 @@ class Health:
 
     def suspect(self, camera: str, cause: str) -> None:
         """Why frames will lack the camera, if they do."""
-        self.cameras[camera].suspicion = cause
+        self.cameras[camera].suspicion = self.cameras[camera].last_suspicion = cause
 
     def unreadable(self, camera: str, error: Exception) -> None:
         if health := self.cameras.get(camera):

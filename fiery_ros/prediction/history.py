@@ -17,6 +17,7 @@ from fiery_ros.prediction.prepare import Views
 STEP_TOLERANCE = 0.3
 # A pose that changes by more than this has jumped: the vehicle cannot have driven there.
 MAX_SPEED_MPS, POSITION_NOISE_M = 70.0, 1.0
+MAX_ACCELERATION_MPS2 = 15.0
 MAX_TURN_RATE_RADPS, ANGLE_NOISE_RAD = 3.0, 0.1
 
 
@@ -78,7 +79,7 @@ class History:
         if self._entries:
             if entry.stamp_ns == self._entries[-1].stamp_ns:
                 raise FrameError("A frame has the stamp of the one before it: check the clock.")
-            if not _continues(self._entries[-1], entry):
+            if not _continues(self._entries[-1], entry) or self._lurches(entry):
                 self.clear()
         self._entries.append(entry)
         reach_ns = (self._frames - 1) * (self._step_ns + self._tolerance_ns)
@@ -92,6 +93,18 @@ class History:
             window.insert(0, earlier)
         self._forget_before(window[0].stamp_ns)  # No later window starts earlier.
         return tuple(window)
+
+    def _lurches(self, entry: Entry) -> bool:
+        """A jump that a fast vehicle could have driven, but not one at this speed."""
+        if len(self._entries) < 2:
+            return False
+        three = self._entries[-2], self._entries[-1], entry
+        before_s, now_s = np.diff([one.stamp_ns for one in three]) / NS_PER_S
+        before_m, now_m = np.diff([one.odom_from_base[:3, 3] for one in three], axis=0)
+        slack_m = (before_s + now_s) * (
+            POSITION_NOISE_M / before_s + MAX_ACCELERATION_MPS2 * now_s / 2
+        )
+        return bool(np.linalg.norm(now_m - before_m * now_s / before_s) > slack_m)
 
     def _forget_before(self, stamp_ns: int) -> None:
         while self._entries[0].stamp_ns < stamp_ns:

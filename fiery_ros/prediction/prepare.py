@@ -78,7 +78,7 @@ class Preparer:
         return Views.of(frame, fitted)
 
     def _begin(self, exposure: Exposure) -> Callable[[], Fitted]:
-        """OpenCV decodes on one core and lets go of the GIL. The resize uses every core itself."""
+        """A decoder takes one core and lets go of the GIL. The resize uses every core itself."""
         name, calibration = exposure.camera.name, exposure.camera.calibration
         started = [
             self._decoders.submit(

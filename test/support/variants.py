@@ -106,6 +106,14 @@ def one_camera_logged_a_minute_late(records):
     return [replace(r, logged_ns=r.logged_ns + 6 * 10**10 * ("cam_4" in r.topic)) for r in records]
 
 
+def logged_backwards(records):
+    return log_times_unrelated_to_stamps(records[::-1])
+
+
+def logged_in_no_order(records):
+    return log_times_unrelated_to_stamps(np.random.default_rng(0).permutation(records))
+
+
 def mounts_and_poses_on_tf_after_the_images(records):
     records = _with_mounts(records, "/tf", lambda c: ("base_link", c.name, c.base_from_camera))
     return poses_after_the_images(records)
@@ -132,5 +140,7 @@ SAME = [
     recorded_topic_by_topic,
     one_camera_logged_a_minute_late,
     mounts_and_poses_on_tf_after_the_images,
+    logged_backwards,
+    logged_in_no_order,
     every_message_twice,
 ]
