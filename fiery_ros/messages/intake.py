@@ -128,10 +128,8 @@ class Intake:
 
     def _may_wait(self, timeout_s: float) -> bool:
         first, *later = self._waiting
-        if later:
-            with suppress(
-                FrameError
-            ):  # What a later frame has, and the first lacks, is not coming.
+        if later:  # What a later frame has, and the first lacks, is not coming.
+            with suppress(FrameError):
                 return not self._frame(later[len(later) // 2])
         waited_ns = _stamp_ns(self._waiting[-1]) - _stamp_ns(first)
         return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES

@@ -164,10 +164,8 @@ class Matcher:
         known = [stamps_ns[c] - origins_ns[c] for c in stamps_ns if c in origins_ns]
         elapsed_ns = median_low(known or [0])
         self._last_ns = stamps_ns | {c: origin + elapsed_ns for c, origin in origins_ns.items()}
-        for (
-            camera,
-            stamp_ns,
-        ) in stamps_ns.items():  # Part of the way, or its jitter would count twice
+        # A place moves only part of the way, or a stamp's jitter would count twice.
+        for camera, stamp_ns in stamps_ns.items():
             self._last_ns[camera] += (stamp_ns - self._last_ns[camera]) // _SETTLING_FRAMES
         self._used_ns |= stamps_ns
         # Older images would hold their memory, and could still complete a stale set.
