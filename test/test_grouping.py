@@ -55,3 +55,10 @@ def test_cells_without_any_centre_get_no_id():
     is_vehicle, centreness, offset = blank(1, 8)
 
     assert not group(~is_vehicle, centreness, offset, None).any()
+
+
+def test_equal_neighbouring_maxima_are_one_vehicle():
+    is_vehicle, centreness, offset = blank(1, 8)
+    is_vehicle[0, 2:6, 2:6], centreness[0, 3:5, 3:5] = True, 0.75
+
+    assert group(is_vehicle, centreness, offset, None).max() == 1

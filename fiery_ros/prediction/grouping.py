@@ -46,9 +46,11 @@ def group(is_vehicle: Tensor, centreness: Tensor, offset: Tensor, flow: Tensor) 
 def _strongest_peaks(centreness: Tensor) -> tuple[Tensor, Tensor]:
     """Slots with the strongest 3x3 maxima's flat cells, in raster order; and which are filled."""
     padded = F.pad(centreness, (1, 1, 1, 1))
-    along_x = padded[:, :-2].maximum(padded[:, 2:]).maximum(padded[:, 1:-1])
-    around = along_x[..., :-2].maximum(along_x[..., 2:]).maximum(along_x[..., 1:-1])
-    strengths = centreness.where(centreness == around, 0).flatten(1)
+    along_y = padded[..., :-2].maximum(padded[..., 2:]).maximum(padded[..., 1:-1])
+    earlier = along_y[:, :-2].maximum(padded[:, 1:-1, :-2])
+    later = along_y[:, 2:].maximum(padded[:, 1:-1, 2:])
+    # Of equal neighbours only the first: half precision makes them often, and they split a vehicle.
+    strengths = centreness.where((centreness > earlier) & (centreness >= later), 0).flatten(1)
     cells = strengths.shape[1]
     strength, cell = strengths.topk(min(MAX_CENTRES, cells), sorted=False)
     peaks = cell.where(strength > CENTRE_THRESHOLD, cells).sort().values
