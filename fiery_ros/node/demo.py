@@ -1,5 +1,6 @@
 """Publishes a simulated drive in real time, over and over, as a vehicle's drivers would."""
 
+import gc
 import time
 from dataclasses import replace
 from itertools import count
@@ -30,6 +31,7 @@ def publish_drive() -> None:
     rig = tuple(replace(m, width=m.width // 2, height=m.height // 2) for m in load_rig())
     drive = Drive(DEMO_SEED, duration_s, rig)
     recorded = [*readings(drive, RATE_HZ)]
+    gc.freeze()  # A full collection would hold up several frames.
 
     publishers: dict[str, Publisher] = {}
 

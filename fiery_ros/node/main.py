@@ -1,6 +1,7 @@
 """Runs the node, or the demo's publisher, until Ctrl-C or SIGTERM."""
 
 import logging
+import os
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from fiery_ros.settings import NODE_NAME
 def main(run: Callable[[], None]) -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt_once)
+    # Before PyTorch loads. Its idle threads would spin on the cores that the engine and DDS need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:

@@ -1,5 +1,6 @@
 """The node. Its executor only takes messages in; `run`, on another thread, predicts."""
 
+import gc
 import queue
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +28,7 @@ from fiery_ros.settings import NODE_NAME
 TICK_S = 0.2
 LOG_INTERVAL_S = 5.0
 QUEUE_OUTPUTS = 5
+RELEASE_INTERVAL_S = 0.5
 
 
 class FieryNode(Node):  # type: ignore[misc]
@@ -60,6 +62,8 @@ class FieryNode(Node):  # type: ignore[misc]
         self._health.loaded(engine.description, engine.passed_over)
         self.get_logger().info(f"{READY}, with {engine.description}.")
 
+        gc.freeze()  # Or each full collection walks all of PyTorch, and holds up several frames.
+        released_s = monotonic()
         while keep_going():
             try:
                 prediction = predictor.forecast(self._newest.get(timeout=TICK_S))
@@ -73,7 +77,9 @@ class FieryNode(Node):  # type: ignore[misc]
                     publisher.publish(output.build(new, prediction))
             latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
             self._health.predicted(prediction, latency_ns / NS_PER_S)
-            release_freed_memory()
+            if monotonic() - released_s > RELEASE_INTERVAL_S:
+                release_freed_memory()
+                released_s = monotonic()
 
     def _take(self, topic: str, message: Message) -> None:
         for frame in self._intake.take(topic, message):

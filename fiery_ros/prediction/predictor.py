@@ -1,6 +1,7 @@
 """The streaming predictor: prepare, lift, remember, fuse, forecast, group."""
 
 import logging
+import math
 import time
 from concurrent.futures import Future
 from itertools import pairwise
@@ -30,6 +31,9 @@ from fiery_ros.prediction.vehicles import measure_vehicles
 from fiery_ros.settings import Settings
 from fiery_ros.transfer import download, upload
 
+# A smaller network leaves too little freed memory to be worth the time of giving it back.
+_MANY_FEATURES = 1_000_000
+
 _log = logging.getLogger(__name__)
 
 
@@ -51,6 +55,8 @@ class Predictor:
         self.on_unreadable: OnUnreadable = _warn
         self._history = History(self.config.frames, self.config.step_s)
         device = self.engine.device
+        features = self.config.context_channels * math.prod(self.config.grid.shape)
+        self._is_large_on_cpu = device.type == "cpu" and features > _MANY_FEATURES
         on_gpu = device.type == "cuda"
         self._preparer = GpuPreparer(self.config, device) if on_gpu else Preparer(self.config)
 
@@ -80,7 +86,7 @@ class Predictor:
         config, present = self.config, window[-1]
         mps_per_flow = config.grid.resolution_m / config.step_s
         lifted = [self._lift(entry) for entry in window]
-        if self.engine.device.type == "cpu":
+        if self._is_large_on_cpu:
             release_freed_memory()  # Or the encoder's temporaries add to those of the rest.
         motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
         heads = self.engine.forecast(self.engine.fuse([frame.bev() for frame in lifted], motions))

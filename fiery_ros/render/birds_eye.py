@@ -11,7 +11,7 @@ from fiery_ros.render import style
 
 _RING_M = 10
 _RING, _UNSEEN, _NEWCOMER = (48, 56, 70), (52, 40, 44), (110, 120, 140)
-_FUTURE_OPACITY = 0.5, 0.22  # At the first and the last step
+_FUTURE_OPACITY = 0.24, 0.2  # At the first and the last step
 _EGO_M = np.array([[-1, -0.9], [-1, 0.9], [2.8, 0.9], [3.7, 0], [2.8, -0.9]])
 
 
