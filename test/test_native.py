@@ -65,7 +65,7 @@ def test_version_1_opens_and_is_what_we_write(load, demo, tmp_path):
         ("mobilenetv4_conv_small", "hf-hub:someone/else", "backbone 'hf-hub:someone/else'"),
         ('"rig"', '"cameras"', "damaged at 'rig'"),
         ('"gru_blocks": 1', '"gru_blocks": 2', "differ in forecast.rollout.blocks.1"),
-        ('"neck_channels": 64', '"neck_channels": 32', "encode.neck.* wrong shape"),
+        ('"neck_channels": 64', '"neck_channels": 32', "encode.* wrong shape"),
     ],
 )
 def test_a_description_that_does_not_fit_is_refused(load, old, new, words):

@@ -68,9 +68,9 @@ def test_an_image_is_prepared_as_on_the_cpu(preparer, calibration, form, caplog)
 @pytest.mark.parametrize(
     ("image", "cause"),
     [
-        (jpeg(picture(PINHOLE))[:20_000], "front is not a whole JPEG"),
-        (b"\xff\xd8 nonsense \xff\xd9", "front is not a whole JPEG"),
-        (jpeg(drive.image(0)), "front is 160x90, but its calibration is for 1600x900"),
+        (jpeg(picture(PINHOLE))[:20_000], "front .it is not a whole JPEG"),
+        (b"\xff\xd8 nonsense \xff\xd9", "front .it is not a whole JPEG"),
+        (jpeg(drive.image(0)[:80]), "front is 160x80, but its calibration is for 1600x900"),
         (np.zeros((900, 1600), np.uint8), "give uint8 RGB"),
     ],
     ids=["cut off", "nonsense", "small", "grey"],

@@ -98,14 +98,14 @@ def take(toolkit, cameras, sent):
 def chaos(toolkit, seed):
     """From 1.5 to 4.5 s, messages are lost, doubled, delayed and reordered, and time goes back."""
     rng = np.random.default_rng(seed)
-    cameras, rate_hz = rng.choice([1, 2, 3, 6, 6, 12]), rng.choice([2, 10, 12, 15, 30])
+    cameras, rate_hz = int(rng.choice([1, 2, 3, 6, 6, 12])), int(rng.choice([2, 10, 12, 15, 30]))
     loss, doubling, delaying = rng.choice([0, 0.05, 0.4], 3)
     dead = rng.random(cameras) < rng.choice([0, 0.4])
     back_at_s, back_ns = rng.uniform(2, 4), int(rng.choice([0, 1.5e9, 60e9]))
     sent = []
     for one in send(cameras, rate_hz, 7.5):
         taken_s = one.arrives_s if one.camera is None else one.moment / rate_hz
-        one.stamp_ns -= back_ns * (taken_s > back_at_s)
+        one.stamp_ns -= back_ns if taken_s > back_at_s else 0
         if not 1.5 < one.arrives_s < 4.5:
             sent.append(one)
         elif rng.random() > loss and (one.camera is None or not dead[one.camera]):
