@@ -158,6 +158,7 @@ def main() -> int:
     memory_gb, latency_s = (
         [median(c[laps == lap]) for lap in range(1, arguments.minutes)] for c in columns
     )
+    print("GB by minute:", *(f"{gb:.3f}" for gb in memory_gb))
     third = max(len(latency_s) // 3, 1)
     early_s, late_s = median(latency_s[:third]), median(latency_s[-third:])
     counted = {fate: int(seen.counts[fate]) for fate in FATES}

@@ -23,12 +23,22 @@ class Forecaster(nn.Module):
         self.decodes_steps_together = False
 
     def forward(self, state: Tensor, latent: Tensor) -> Tensor:
-        """State `[B, C, X, Y]` and latent `[B, L]` to `[B, 1 + steps, head channels, X, Y]`."""
-        futures = [] if self.rollout is None else self.rollout(state, latent)
+        """States `[B, C, X, Y]` and K latents for each, `[B K, L]`, to the heads' maps.
+
+        Those are `[B K, 1 + steps, head channels, X, Y]`. The present is decoded once for all K.
+        """
+        count = len(latent) // len(state)
+        futures = [] if self.rollout is None else self.rollout(_repeated(state, count), latent)
+        steps = state, *futures
         if self.decodes_steps_together:
-            maps: Tensor = self.decoder(torch.cat([state, *futures]))
-            return maps.reshape(-1, len(state), *maps.shape[1:]).transpose(0, 1)
-        return torch.stack([self.decoder(step) for step in (state, *futures)], 1)
+            present, *later = self.decoder(torch.cat(steps)).split([*map(len, steps)])
+        else:
+            present, *later = map(self.decoder, steps)
+        return torch.stack([_repeated(present, count), *later], 1)
+
+
+def _repeated(maps: Tensor, count: int) -> Tensor:
+    return maps if count == 1 else torch.cat([one for one in maps.split(1) for _ in range(count)])
 
 
 class Network(nn.Module):

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler, default_collate
 
-from fiery_ros.datasets.labels import head_targets
+from fiery_ros.datasets.labels import head_targets, territories
 from fiery_ros.datasets.scene import Scene, Scenes, presents
 from fiery_ros.errors import FieryError
 from fiery_ros.model.config import MOTION_CHANNELS, ModelConfig
@@ -75,13 +75,17 @@ class Batches(Dataset[Batch | FieryError]):
         motions = np.reshape(
             [next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS)
         )
-        return (depths[-1]._asdict() if depths[-1] else {}) | {
+        instances = scene.instances(present)
+        optional = depths[-1]._asdict() if depths[-1] else {}
+        if self._recipe.best_of > 1:
+            optional["territories"] = territories(instances)
+        return optional | {
             "rgb": torch.stack([view.rgb.permute(0, 2, 3, 1) for view in views]),
             "intrinsics": np.array([view.intrinsics for view in views], np.float32),
             "ego_from_camera": np.array([view.ego_from_camera for view in views], np.float32),
             "next_from_this": motions.astype(np.float32),
             "affines": past_from_present(motions, config.grid),
-            "targets": head_targets(scene.instances(present)),
+            "targets": head_targets(instances),
         }
 
 

@@ -16,14 +16,10 @@ def head_losses(maps: Tensor, targets: Tensor, config: ModelConfig) -> dict[str,
     """`maps` is the forecast, `[B, S, channels, X, Y]`, and `targets` has `head_targets`."""
     widths = config.head_channels
     heads = dict(zip(widths, maps.split([*widths.values()], 2), strict=True))
-    is_vehicle, centreness, offset, flow = targets.split([1, 1, 2, 2], 2)
+    _, centreness, offset, flow = targets.split([1, 1, 2, 2], 2)
     discount = _DISCOUNT ** torch.arange(maps.shape[1], device=maps.device).view(-1, 1, 1, 1)
 
-    # The cross-entropy of two classes is that of their logits' difference.
-    entropy = F.binary_cross_entropy_with_logits(
-        heads["segmentation"].diff(dim=2), is_vehicle, reduction="none"
-    )
-    entropy = (entropy * (1 + (_VEHICLE_WEIGHT - 1) * is_vehicle) * discount).flatten(2)
+    entropy = (_cross_entropy(maps, targets) * discount[:, 0]).flatten(2)
     hardest = entropy.topk(int(_HARDEST_SHARE * entropy.shape[2]), sorted=False).values
     losses = {
         "segmentation": hardest.mean(),
@@ -35,6 +31,26 @@ def head_losses(maps: Tensor, targets: Tensor, config: ModelConfig) -> dict[str,
             errors = (heads[name] - target).abs() * (labelled * discount)
             losses[name] = errors.sum() / labelled.sum().clamp(min=1)
     return losses
+
+
+def best_futures(maps: Tensor, targets: Tensor, territories: Tensor) -> Tensor:
+    """Of K futures `[B, K, S, channels, X, Y]`, in each vehicle's territory the one that fits best.
+
+    A loss on that lets the others take another turn. This is Social GAN's variety loss, by vehicle.
+    """
+    entropy = _cross_entropy(maps.detach(), targets[:, None].expand(-1, maps.shape[1], *[-1] * 4))
+    owners = territories.flatten(1)
+    totals = entropy.new_zeros(*maps.shape[:2], int(owners.max()) + 1)
+    totals.scatter_add_(2, owners[:, None].expand(-1, maps.shape[1], -1), entropy.flatten(2))
+    best = totals.argmin(1).gather(1, owners).view_as(territories)
+    return maps.take_along_dim(best[:, None, :, None], 1)[:, 0]
+
+
+def _cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
+    """`[..., channels, X, Y]` to `[..., X, Y]`. Of two classes, it is that of their difference."""
+    logit, is_vehicle = maps[..., 1, :, :] - maps[..., 0, :, :], targets[..., 0, :, :]
+    entropy = F.binary_cross_entropy_with_logits(logit, is_vehicle, reduction="none")
+    return entropy * (1 + (_VEHICLE_WEIGHT - 1) * is_vehicle)
 
 
 class Balance(nn.Module):

@@ -29,6 +29,8 @@ class Training(LightningModule):
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last).train()
         network.forecast.decodes_steps_together = True  # So that its norms see all steps at once.
+        if recipe.best_of > 1:
+            network.future.requires_grad_(False)  # DDP would wait for its gradients.
         self.balance = losses.Balance(network.config)
         self._config, self._recipe, self._step = network.config, recipe, first_step
         self._splat = Lift(network.encode, network.config).splat
@@ -76,12 +78,14 @@ class Training(LightningModule):
         logged: dict[str, Tensor] = {}
         total = state.new_zeros((), dtype=torch.float32)
         latent = state.new_zeros(len(state), config.latent_channels)
-        if "present" in config.parts:
+        if (best_of := self._recipe.best_of) > 1:
+            latent = _draw(network.present(state).float().repeat_interleave(best_of, 0))
+        elif "present" in config.parts:
             labels = targets[:, 1:].flatten(1, 2).to(state, memory_format=torch.channels_last)
             future = network.future(torch.cat([state, labels], 1)).float()
             logged["kl"] = losses.kl_divergence(future, network.present(state).float())
             total = total + losses.KL_WEIGHT * logged["kl"]
-            latent = torch.distributions.Normal(future[:, 0], future[:, 1].exp(), False).rsample()
+            latent = _draw(future)
         if "depth_m" in batch:
             logits = encoded[:, :, : config.depth_bins].movedim(2, -1)
             logged["depth"] = losses.depth_loss(
@@ -89,6 +93,9 @@ class Training(LightningModule):
             )
             total = total + losses.DEPTH_WEIGHT * logged["depth"]
         maps = network.forecast(state, latent.to(state)).float()
+        if best_of > 1:
+            futures = maps.unflatten(0, (-1, best_of))
+            maps = losses.best_futures(futures, targets, batch["territories"])
         of_heads = losses.head_losses(maps, targets, config)
         loss: Tensor = total + self.balance(of_heads)
 
@@ -103,6 +110,11 @@ class Training(LightningModule):
         encoded = encoded.float().unflatten(0, rgb.shape[:2])
         geometry = batch["intrinsics"][:, frame], batch["ego_from_camera"][:, frame]
         return encoded, self._splat(encoded, *geometry)
+
+
+def _draw(distribution: Tensor) -> Tensor:
+    mean, log_sigma = distribution.unbind(1)
+    return mean + log_sigma.exp() * torch.randn_like(mean)
 
 
 def _iou_percent(maps: Tensor, targets: Tensor) -> Tensor:

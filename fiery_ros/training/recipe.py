@@ -19,6 +19,7 @@ class Recipe:
     batch_size: int = 3
     optimizer: str = "adam"
     learning_rate: float = 3e-4
+    best_of: int = 1
     seed: int = 0
 
     def learning_rate_share(self, step: int) -> float:
