@@ -4,12 +4,14 @@ project(fiery_ros)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(nav_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
-rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES geometry_msgs nav_msgs std_msgs)
+rosidl_generate_interfaces(${PROJECT_NAME} ${messages} srv/ScorePaths.srv
+  DEPENDENCIES builtin_interfaces geometry_msgs nav_msgs std_msgs)
 
 install(PROGRAMS scripts/fiery scripts/fiery_demo scripts/fiery_node DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/fiery DESTINATION bin)

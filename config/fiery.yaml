@@ -6,6 +6,8 @@ fiery:
     backend: auto
     precision: auto
     device: auto
+    samples: 1
+    resample: true
 
     # Left out or empty, these are found on the graph or in the bag.
     # cameras: [/cam_front/image_raw, /cam_back/image_raw/compressed]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fiery_ros.camera import Calibration, Camera, Exposure, Frame
     from fiery_ros.errors import FieryError, FrameError
+    from fiery_ros.planning.shoot import PathScores, score_paths
     from fiery_ros.prediction.predictor import Predictor
     from fiery_ros.prediction.result import Prediction, Vehicle
     from fiery_ros.settings import Settings
@@ -17,12 +18,21 @@ __all__ = [
     "FieryError",
     "Frame",
     "FrameError",
+    "PathScores",
     "Prediction",
     "Predictor",
     "Settings",
     "Vehicle",
+    "score_paths",
 ]
-_MODULES = "errors", "settings", "camera", "prediction.result", "prediction.predictor"
+_MODULES = (
+    "errors",
+    "settings",
+    "camera",
+    "prediction.result",
+    "planning.shoot",
+    "prediction.predictor",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -82,6 +82,10 @@ class Camera:
         mount = _checked_copy(self.base_from_camera, f"The mount of {self.name}")
         object.__setattr__(self, "base_from_camera", mount)
 
+    @property
+    def heading_rad(self) -> float:
+        return float(np.arctan2(self.base_from_camera[1, 2], self.base_from_camera[0, 2]))
+
 
 @dataclass(frozen=True, eq=False)
 class Exposure:

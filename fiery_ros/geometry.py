@@ -48,6 +48,11 @@ def yaw_of(pose: Pose) -> float:
     return float(np.arctan2(pose[1, 0], pose[0, 0]))
 
 
+def wrapped(angles_rad: ArrayLike) -> NDArray[np.float64]:
+    """Into -pi to pi."""
+    return np.asarray(np.add(angles_rad, np.pi) % (2 * np.pi) - np.pi)
+
+
 def level(pose: Pose) -> Pose:
     """The same position and heading, without roll and pitch."""
     return planar_pose(pose[0, 3], pose[1, 3], yaw_of(pose), pose[2, 3])

@@ -69,6 +69,12 @@ class Settings:
     mounts: tuple[str, ...] = _setting(
         (), "Cameras' poses on the base frame, in place of tf's: 'frame x y z roll pitch yaw'."
     )
+    samples: int = _setting(
+        1, "How many futures to draw. 1 is the mean future.", limits=(1, limits.SAMPLES)
+    )
+    resample: bool = _setting(
+        True, "Whether to give each camera the focal length and horizon of the training rig."
+    )
 
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
@@ -131,11 +137,17 @@ def _checked(name: str, value: Any, rule: Rule) -> Any:
         return default
     if rule.limits:
         low, high = rule.limits
-        # From text too, which is what PyYAML makes of 1e-2.
-        with suppress(TypeError, ValueError):
-            if not isinstance(value, bool) and low <= float(value) <= high:
-                return float(value)
-        raise refusal(f"a number from {low:g} to {high:g}")
+        with suppress(ArithmeticError, TypeError, ValueError):
+            number = float(value)  # From text too, which is what PyYAML makes of 1e-2.
+            if not isinstance(value, bool) and low <= type(default)(number) == number <= high:
+                return type(default)(number)
+        raise refusal(f"a {'whole ' * isinstance(default, int)}number from {low:g} to {high:g}")
+    if isinstance(default, bool):
+        if isinstance(value, str) and value.lower() in ("true", "false"):
+            return value.lower() == "true"
+        if not isinstance(value, bool):
+            raise refusal("true or false")
+        return value
     if isinstance(default, tuple):
         if not isinstance(value, list | tuple) or not all(v and isinstance(v, str) for v in value):
             raise refusal("a list of texts" if name == "mounts" else "a list of topic names")

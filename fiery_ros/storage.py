@@ -9,6 +9,7 @@ from pathlib import Path
 from fiery_ros.errors import FieryError
 
 PARTIAL = ".partial-"
+SUMMARY, VIDEO = "summary.json", "video.mp4"  # Beside a replay's bag
 
 
 def cache_folder(kind: str) -> Path:

@@ -42,6 +42,7 @@ DEMO_PARAMETERS = {
 def generate_launch_description() -> LaunchDescription:
     arguments = [
         ("checkpoint", "", f"{RULES['checkpoint'].description} Overrides the parameter file."),
+        ("samples", "", f"{RULES['samples'].description} Overrides the parameter file."),
         ("config", str(CONFIG / "fiery.yaml"), "The parameter file."),
         ("bag", "", "A recording to play, on simulated time, once the node is ready."),
         ("rviz", "false", "Whether to open RViz."),
@@ -62,8 +63,7 @@ def _actions(context: LaunchContext) -> list[Action]:
     if is_demo:
         parameters |= DEMO_PARAMETERS
     remappings = [(tf, DEMO_NAMESPACE + tf) for tf in ("/tf", "/tf_static") if is_demo]
-    if given["checkpoint"]:
-        parameters["checkpoint"] = given["checkpoint"]
+    parameters |= {name: given[name] for name in ("checkpoint", "samples") if given[name]}
     if given["bag"]:
         parameters["use_sim_time"] = True
     simulated = {"use_sim_time": parameters.get("use_sim_time", False)}

@@ -1,7 +1,8 @@
 # Probability of a vehicle, 0 to 1. It is -1 where no camera looks and no vehicle is predicted.
 float32[] probability
 
-# 0 for none. An id holds across the steps of one prediction, not between predictions.
+# 0 for none. Ids up to 60000 are tracks, and hold from one prediction to the next.
+# Higher ones are of vehicles that first appear in a later step, and hold within one prediction.
 uint16[] instance_id
 
 # Velocity over the ground until the next step, along the grid's axes; 0 off vehicles.

@@ -8,7 +8,7 @@ geometry_msgs/Pose pose
 float32 length_m
 float32 width_m
 
-# NaN from a checkpoint that predicts no flow.
+# From a checkpoint that predicts no flow, NaN in the first 0.4 s of a track.
 geometry_msgs/Vector3 velocity_mps
 
 # Likeliest first. The mean future gives one path.

@@ -14,6 +14,7 @@ from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS
+from fiery_ros.prediction.result import Path
 from fiery_ros.render import style
 from fiery_ros.render.birds_eye import birds_eye
 from fiery_ros.render.cameras import cameras
@@ -95,7 +96,7 @@ def test_a_planted_vehicle_is_drawn_where_it_is():
     assert centre_px(birds_eye(prediction, 480)) == pytest.approx([137, 67], abs=1.5)
 
     dark = replace(frame.exposures[0], image=np.zeros((90, 160, 3), np.uint8))
-    now = replace(prediction.vehicles[0], path_m=prediction.vehicles[0].path_m[:1])
+    now = replace(prediction.vehicles[0], paths=(Path(1, prediction.vehicles[0].path_m[:1]),))
     picture = cameras(
         [dark.camera],
         replace(frame, exposures=[dark]),

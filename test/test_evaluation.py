@@ -53,8 +53,9 @@ def test_an_empty_road_scores_without_nan():
 
 def test_the_baselines_start_from_the_models_present():
     ids, heading_north = car([180, 0, 0, 0, 0]), planar_pose(7, 9, np.pi / 2)
-    vehicle = Vehicle(1, np.zeros((1, 3)), 0, 4, 2, velocity_mps=np.array([0, 5.0, 0]))
-    prediction = Prediction(0, "", heading_north, GRID, 0.5, ids * 0.9, ids, ids[:0], (vehicle,), 0)
+    vehicle = Vehicle(1, (), 0, 4, 2, velocity_mps=np.array([0, 5.0, 0]))
+    maps = ids * 0.9, ids, ids[None], ids[:0]
+    prediction = Prediction(0, "", heading_north, GRID, 0.5, *maps, (vehicle,), 0)
 
     for baseline, rows in [(static, [180] * 5), (constant_velocity, [180, 185, 190, 195, 200])]:
         np.testing.assert_array_equal(baseline(prediction).ids, car(rows))

@@ -10,7 +10,8 @@ from parity import cases
 def group(is_vehicle, centreness, offset, flow):
     maps = is_vehicle, centreness, offset, offset[:0] if flow is None else flow
     sums, of_cell = grouping.group(*map(torch.from_numpy, maps))
-    return follow(sums.numpy()).id_of_cell(of_cell.numpy())
+    instances = follow(sums.numpy())
+    return instances.id_of_cell(of_cell.numpy(), 1 + np.arange(instances.ids[0].max()))
 
 
 def blank(steps, size):
@@ -48,7 +49,7 @@ def test_an_id_is_not_used_again_after_an_empty_step():
     is_vehicle, centreness, offset = blank(3, 8)
     is_vehicle[::2, 4, 4] = centreness[::2, 4, 4] = 1
 
-    assert group(is_vehicle, centreness, offset, offset)[:, 4, 4].tolist() == [1, 0, 2]
+    assert group(is_vehicle, centreness, offset, offset)[:, 4, 4].tolist() == [1, 0, 60_001]
 
 
 def test_cells_without_any_centre_get_no_id():

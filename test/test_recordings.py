@@ -82,6 +82,65 @@ def test_a_wrong_mount_is_named(text):
         Settings(mounts=[text])
 
 
+def converted(namespace, name, encoding, base, pose):
+    """Three frames as a converter writes them. `pose` makes what follows each image."""
+    for row in drive.stamps(3).tolist():
+        for camera, stamp_ns in zip(drive.CAMERAS, row, strict=True):
+            header, bgr = (
+                fields.header(new, stamp_ns, camera.name),
+                drive.image(stamp_ns)[..., ::-1],
+            )
+            pixels = np.dstack([bgr, *[bgr[..., 0]] * (encoding == "bgra8")])
+            for topic, message in [
+                (name, recorded.raw_image(pixels, encoding, header)),
+                ("camera_info", recorded.camera_info(header)),
+            ]:
+                yield recorded.Record(f"{namespace(camera.name)}/{topic}", stamp_ns, message)
+            yield pose(stamp_ns, base, drive.odom_from_base(stamp_ns))
+
+
+def on_tf(fixed):
+    def make(stamp_ns, base, pose):
+        links = [(base, camera.name, camera.base_from_camera) for camera in drive.CAMERAS]
+        return recorded.tf("/tf", stamp_ns, (fixed, base, pose), *links)
+
+    return make
+
+
+def on_odometry(stamp_ns, base, pose):
+    return recorded.odometry(stamp_ns, pose, "map", base, "/nuscenes/odom")
+
+
+CONVERTERS = {
+    "nuscenes_to_ros2bag": ("/nuscenes/{}".format, "image_raw", "bgr8", "base_link", on_odometry),
+    "ros2_dataset_bridge": (
+        lambda name: f"/nuscenes/{name.upper()}",
+        "image",
+        "8UC3",
+        "base_link",
+        on_tf("world"),
+    ),
+    "carla": ("/carla/ego_vehicle/rgb_{}".format, "image", "bgra8", "ego_vehicle", on_tf("map")),
+}
+
+
+@pytest.mark.parametrize("name", CONVERTERS)
+def test_a_public_converters_bag_gives_the_tidy_frames(tmp_path, name):
+    urdf = mounts(Rotation.as_quat) if name == "nuscenes_to_ros2bag" else []
+
+    frames = recorded.frames(tmp_path, [*converted(*CONVERTERS[name])], mounts=urdf)
+
+    assert [frame.stamp_ns for frame in frames] == drive.stamps(3).max(1).tolist()
+    assert frames[0].base_frame == CONVERTERS[name][3]
+    for ours, camera in zip(frames[-1].exposures, drive.CAMERAS, strict=True):
+        np.testing.assert_array_equal(ours.image(), drive.image(ours.stamp_ns))
+        assert ours.camera.calibration == camera.calibration
+        np.testing.assert_allclose(ours.camera.base_from_camera, camera.base_from_camera, atol=1e-9)
+        np.testing.assert_allclose(
+            ours.odom_from_base, drive.odom_from_base(ours.stamp_ns), atol=1e-6
+        )
+
+
 @pytest.mark.parametrize("fault", ["dead", "corrupt", "frozen"])
 def test_a_lost_cameras_bearings_are_unknown_in_every_output(replay, tmp_path, capsys, fault):
     stamps_ns = drive.stamps(8)

@@ -101,7 +101,15 @@ def test_a_checkpoint_without_futures_has_no_topics_for_them(replay, out, case_p
 
     messages = outputs.read(out)
     names = {topic.removeprefix("/fiery/") for topic in messages}
-    assert names == {"occupancy", "swept", "prediction", "markers/instances", "/tf", "/diagnostics"}
+    assert names == {
+        "occupancy",
+        "swept",
+        "costmap",
+        "prediction",
+        "markers/instances",
+        "/tf",
+        "/diagnostics",
+    }
     (whole,) = messages["/fiery/prediction"]
     assert (whole.info.width, whole.info.height, whole.info.resolution) == (400, 200, 0.25)
     assert np.isnan(whole.vehicles[0].velocity_mps.x)

@@ -75,7 +75,9 @@ def test_streaming_equals_scratch(tiny_engine, stamps, rate_hz, skipping):
             ours, expected = predictor.forecast(window), from_scratch(tiny_engine, expected_window)
             np.testing.assert_array_equal(ours.probability, expected.probability)
             np.testing.assert_array_equal(ours.flow_mps, expected.flow_mps)
-            np.testing.assert_array_equal(ours.instance_ids, expected.instance_ids)
+            # The tracks' numbers alone tell of earlier predictions.
+            pairs = {*zip(ours.instance_ids.flat, expected.instance_ids.flat, strict=True)}
+            assert len(pairs) == len(dict(pairs)) == len({theirs for _, theirs in pairs})
             predictions.append(ours)
             needed |= {*map(frames.index, expected_window)}
 

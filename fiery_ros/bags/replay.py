@@ -14,6 +14,7 @@ from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import BagWriter, create_bag
 from fiery_ros.camera import Frame
+from fiery_ros.engines import Engine
 from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.interrupts import uninterrupted
@@ -24,16 +25,23 @@ from fiery_ros.prediction.health import Health
 from fiery_ros.prediction.predictor import Predictor
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.settings import NODE_NAME, Settings
-from fiery_ros.storage import check_destination
+from fiery_ros.storage import SUMMARY, check_destination
 
 SUMMARY_VERSION = 1
+
+
+def ignore(frame: Frame, prediction: Prediction, /) -> None:
+    pass
 
 
 def replay(
     source: Path,
     out: Path,
     settings: Settings,
-    watch: Callable[[Frame, Prediction], None] = lambda *_: None,
+    watch: Callable[[Frame, Prediction], None] = ignore,
+    *,
+    engine: Engine | None = None,
+    is_quiet: bool = False,
 ) -> dict[str, Any]:
     """Write `out` and return its summary. A run that fails before a prediction writes nothing.
 
@@ -44,11 +52,12 @@ def replay(
         recording = Recording(bag, settings)
         health, frames = recording.health, recording.frames()
         frames = chain([next(frames)], frames)  # A bad bag fails before an engine is built for it.
-        predictor = Predictor(settings)
+        predictor = Predictor(settings, engine=engine)
         predictor.on_unreadable = health.unreadable
         health.loaded(predictor.engine.description, predictor.engine.passed_over)
 
-        with tqdm(frames, total=recording.most_frames, unit="frame", disable=None) as progress:
+        total = recording.most_frames
+        with tqdm(frames, total=total, unit="frame", disable=is_quiet or None) as progress:
             results = _predict(predictor, progress, health)
             first = next(results, None)
             if first is None:
@@ -69,7 +78,7 @@ def replay(
                     complete = True
                 finally:
                     summary = _summary(source, settings, predictor, recording, complete)
-                    with uninterrupted(), (out / "summary.json").open("x") as file:
+                    with uninterrupted(), (out / SUMMARY).open("x") as file:
                         json.dump(summary, file, indent=2)
     return summary
 
@@ -96,7 +105,8 @@ def _write(
     ego = frame.odom_frame, frame.base_frame, frame.odom_from_base
     writer.write(TF, stamp_ns, fields.transforms(new, stamp_ns, [ego]))
     for output in outputs_of(predictor.config):
-        writer.write(f"/{NODE_NAME}/{output.name}", stamp_ns, output.build(new, prediction))
+        message = output.build(new, prediction)
+        writer.write(f"/{NODE_NAME}/{output.name}", stamp_ns, message, output.is_latched)
     writer.write(DIAGNOSTICS, stamp_ns, diagnostics(new, NODE_NAME, stamp_ns, health.report()))
 
 

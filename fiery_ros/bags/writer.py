@@ -44,10 +44,10 @@ class BagWriter:
         self._writer = writer
         self._connections: dict[str, Connection] = {}
 
-    def write(self, topic: str, logged_ns: int, message: Message) -> None:
+    def write(self, topic: str, logged_ns: int, message: Message, is_latched: bool = False) -> None:
         store, kind = typestore(), message.__msgtype__
         if topic not in self._connections:
-            offers = [_LATCHED] if topic == TF_STATIC else []
+            offers = [_LATCHED] if is_latched or topic == TF_STATIC else []
             self._connections[topic] = self._writer.add_connection(
                 topic, kind, typestore=store, offered_qos_profiles=offers
             )

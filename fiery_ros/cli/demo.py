@@ -5,11 +5,11 @@ from datetime import datetime
 from pathlib import Path
 
 from fiery_ros.cli import options
-from fiery_ros.cli.replay import VIDEO, replay_bag
+from fiery_ros.cli.replay import replay_bag
 from fiery_ros.cli.simulate import simulate
-from fiery_ros.settings import DEMO_CHECKPOINT, Settings
+from fiery_ros.settings import DEMO_CHECKPOINT, RULES, Settings
 from fiery_ros.sim import DEFAULT_RIG, DEMO_SEED, RATE_HZ
-from fiery_ros.storage import check_destination
+from fiery_ros.storage import VIDEO, check_destination
 
 
 def configure(command: options.Parser) -> None:
@@ -20,12 +20,15 @@ def configure(command: options.Parser) -> None:
     command.add_argument(
         "--seconds", type=options.number(float, 3.5, 3600), default=14, help=default
     )
+    text = f"{RULES['samples'].description} {default}"
+    command.add_argument("--samples", default=Settings.samples, help=text)
 
 
 def run(arguments: options.Arguments) -> None:
     out = arguments.out or Path("fiery_demo", f"{datetime.now():%Y-%m-%d_%H-%M-%S}")
     check_destination(out)
-    seed, duration_s, settings = arguments.seed, arguments.seconds, Settings(DEMO_CHECKPOINT)
+    seed, duration_s = arguments.seed, arguments.seconds
+    settings = Settings(DEMO_CHECKPOINT, samples=arguments.samples)
     print(f"Simulating {duration_s:g} s of drive {seed}.", flush=True)
     simulate(out / "drive", seed, duration_s, RATE_HZ, DEFAULT_RIG)
     replay_bag(out / "drive", out / "output", settings, with_video=True)

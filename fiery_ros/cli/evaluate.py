@@ -24,7 +24,7 @@ def run(arguments: options.Arguments) -> None:
     if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
         raise FieryError(f"{path} cannot be written: give --json a file in a folder that exists.")
     from fiery_ros.datasets.sources import held_out_scenes
-    from fiery_ros.evaluation.evaluate import evaluate, table
+    from fiery_ros.evaluation.evaluate import evaluate, model_lines, table
     from fiery_ros.model.checkpoint import load_checkpoint
     from fiery_ros.prediction.predictor import Predictor
 
@@ -34,6 +34,6 @@ def run(arguments: options.Arguments) -> None:
     predictor = Predictor(settings)
     report = evaluate(predictor, scenes)
     print(f"{report['model']['windows']} windows, with {predictor.engine.description}")
-    print(table(report))
+    print(table(report), model_lines(report), sep="\n\n")
     if path:
         path.write_text(json.dumps(report, indent=2))

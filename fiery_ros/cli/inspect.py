@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def configure(command: options.Parser) -> None:
-    options.add_bag(command)
+    text = "A rosbag2 folder, or a .mcap or .db3 file."
+    command.add_argument("bag", type=options.path, help=text)
     options.add_config(command)
     for flag, kind, text in [
         ("--draw", "PNG", "Draw the rig from above, into this new file."),
@@ -47,7 +48,7 @@ def run(arguments: options.Arguments) -> None:
 
 
 def _print(found: "Survey") -> None:
-    from fiery_ros.prediction.coverage import bearings_of, blind_sectors_deg, heading_rad
+    from fiery_ros.prediction.coverage import bearings_of, blind_sectors_deg
 
     for topics in found.rig.cameras:
         facts = []
@@ -60,7 +61,7 @@ def _print(found: "Survey") -> None:
             facts += [
                 f"{lens.width}x{lens.height}{', with distortion' * lens.distorts}",
                 f"{360 * bearings_of(camera).mean():.0f} deg wide",
-                f"facing {round(degrees(heading_rad(camera)))} deg",
+                f"facing {round(degrees(camera.heading_rad))} deg",
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
             ]
         print(f"Camera {topics.image}: {', '.join(facts) or f'with {topics.info}'}")

@@ -14,7 +14,7 @@ from fiery_ros.sim import DEFAULT_RIG
 Parser = argparse.ArgumentParser
 Arguments = argparse.Namespace
 
-_SETTINGS = "checkpoint", "backend", "precision", "device"
+_SETTINGS = "checkpoint", "backend", "precision", "device", "samples", "resample"
 
 
 def number(kind: type, low: float, high: float) -> Callable[[str], Any]:
@@ -40,10 +40,6 @@ def add_out(command: Parser) -> None:
     )
 
 
-def add_bag(command: Parser) -> None:
-    command.add_argument("bag", type=path, help="A rosbag2 folder, or a .mcap or .db3 file.")
-
-
 def add_config(command: Parser) -> None:
     command.add_argument(
         "--config", type=path, metavar="YAML", help="The node's parameter file. Flags override it."
@@ -54,7 +50,7 @@ def add_settings(command: Parser) -> None:
     add_config(command)
     for name in _SETTINGS:
         rule = RULES[name]
-        text = f"{rule.description} Default: {getattr(Settings, name)}."
+        text = f"{rule.description} Default: {str(getattr(Settings, name)).lower()}."
         metavar = "|".join(rule.choices) or None
         command.add_argument(f"--{name}", metavar=metavar, help=text)
 

@@ -51,13 +51,15 @@ def centroids(ids: NDArray[np.integer]) -> dict[int, NDArray[np.float64]]:
     return dict(zip(found.tolist(), sums / counts[:, None], strict=True))
 
 
-def standing_ids(instances: Ids) -> list[int]:
+def standing_ids(instances: NDArray[np.integer]) -> list[int]:
     """The vehicles that are labelled in one place at every step."""
     now, *later = map(centroids, instances)
     return [
         vehicle
         for vehicle, place in now.items()
-        if all(np.linalg.norm(step.get(vehicle, np.inf) - place) <= _STANDING_CELLS for step in later)
+        if all(
+            np.linalg.norm(step.get(vehicle, np.inf) - place) <= _STANDING_CELLS for step in later
+        )
     ]
 
 

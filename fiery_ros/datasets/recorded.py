@@ -31,7 +31,7 @@ class RecordedScene:
         fitted = []
         for camera, *_, path in self._keyframes[index].pictures:
             pinhole = pinhole_image(str(path), camera.calibration, path.read_bytes())
-            fitted.append(fit(*pinhole, self._config))
+            fitted.append([fit(*pinhole, self._config)])
         return Views.of(self.frame(index), fitted), None
 
     def instances(self, present: int) -> Ids:

@@ -42,9 +42,8 @@ class SimulatedScene:
         for exposure in frame.exposures:
             calibration = exposure.camera.calibration
             shot = self._drive.shoot(_cropped(exposure.camera, config), exposure.stamp_ns)
-            fitted.append(
-                Fitted(shot.rgb, Placement.of(calibration, config).intrinsics(calibration))
-            )
+            intrinsics = Placement.of(calibration, config).intrinsics(calibration)
+            fitted.append([Fitted(shot.rgb, intrinsics)])
             depths.append(shot.depth(rows, columns))
         return Views.of(frame, fitted), Depths(*map(torch.stack, zip(*depths, strict=True)))
 

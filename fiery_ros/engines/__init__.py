@@ -37,8 +37,8 @@ def load_engine(
         try:
             with _as_engine_error():
                 stages = _stages(plan, report, retry or settings.backend != "auto")
-            config, passed_over = plan.checkpoint.config, tuple(failures)
-            return Engine(config, stages, plan.backend, plan.precision, plan.device, passed_over)
+            checkpoint, runs_on = plan.checkpoint, (plan.backend, plan.precision, plan.device)
+            return Engine(checkpoint.config, stages, *runs_on, tuple(failures), checkpoint.rig)
         except EngineError as error:
             failures.append(f"{plan} failed: {error}.")
             if not plans:

@@ -22,7 +22,7 @@ _MAY_PASS = re.compile("out ?of ?memory|MemoryError|bad_alloc", re.IGNORECASE)
 class CacheEntry:
     def __init__(self, plan: Plan, identity: tuple[object, ...]) -> None:
         checkpoint = plan.checkpoint
-        facts = checkpoint.sha256, checkpoint.config, plan.cameras, identity
+        facts = checkpoint.sha256, checkpoint.config, plan.cameras, plan.futures, identity
         key = hashlib.sha256(repr(facts).encode())
         for source in sorted([*_PACKAGE.glob("model/*.py"), *_PACKAGE.glob("engines/**/*.py")]):
             key.update(source.read_bytes())

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fiery_ros.camera import Camera
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.stages import Stage
 from fiery_ros.model.warp import past_from_present
@@ -18,7 +19,7 @@ Floats = NDArray[np.floating]
 
 
 class Heads(NamedTuple):
-    """The network's output, `[1 + future steps, channels, X, Y]`. Offset and flow are in cells."""
+    """The network's output, `[..., steps, channels, X, Y]`. Offset and flow are in cells."""
 
     segmentation: Tensor
     centreness: Tensor
@@ -36,6 +37,7 @@ class Engine:
     precision: str
     device: torch.device
     passed_over: tuple[str, ...] = ()  # Why `auto` did not take each better engine
+    rig: tuple[Camera, ...] = ()  # That the checkpoint was trained on, if known
 
     @property
     def description(self) -> str:
@@ -54,14 +56,15 @@ class Engine:
         return self.stages["fuse"](*self._upload(np.array([[next_from_this], [affines]])), *bevs)
 
     def forecast(self, state: Tensor, noise: Floats | None = None) -> Heads:
-        """The mean future or, given standard normal `noise` of the latent's size, that sample."""
+        """The mean future or, given standard normal `noise`, `[L]` or `[K, L]`, those samples."""
         latent = state.new_zeros(1, self.config.latent_channels)
         if "present" in self.stages:
             latent, log_sigma = self.stages["present"](state).unbind(1)
             if noise is not None:
                 latent = latent + log_sigma.exp() * self._upload(noise)
-        maps = self.stages["forecast"](state, latent)[0]
-        heads = Heads(*torch.split(maps, [*self.config.head_channels.values()], dim=1))
+        maps = self.stages["forecast"](state, latent)
+        maps = maps[0] if noise is None or noise.ndim == 1 else maps
+        heads = Heads(*torch.split(maps, [*self.config.head_channels.values()], dim=-3))
         return heads._replace(centreness=heads.centreness.sigmoid())
 
     def _upload(self, values: Floats) -> Tensor:

@@ -23,7 +23,7 @@ def gpu_identity(device: torch.device) -> tuple[object, ...]:
 
 def stage_inputs(name: str, plan: Plan) -> list[Tensor]:
     """What a GPU's stage is compiled for, and its graph reads."""
-    examples = example_inputs(name, plan.checkpoint.config, plan.cameras, plan.device)
+    examples = example_inputs(name, plan.checkpoint.config, plan.cameras, plan.device, plan.futures)
     return [unpacked(packed(tensor)) for tensor in examples]
 
 
@@ -37,7 +37,10 @@ def as_graphs(stages: Mapping[str, Stage], plan: Plan, capture: bool = True) -> 
             buffers = stage_inputs(name, plan)
             run = partial(stage, *buffers)
             fixed[name] = partial(_through, buffers, _Graph(run, stream, pool) if capture else run)
-    return fixed | {"lift": partial(_lift_in_batches, fixed["lift"], plan.cameras)}
+    return fixed | {
+        "lift": partial(_lift_in_batches, fixed["lift"], plan.cameras),
+        "forecast": partial(_forecast_in_batches, fixed["forecast"], plan.futures),
+    }
 
 
 class _Graph:
@@ -75,3 +78,10 @@ def _lift_in_batches(lift: Stage, batch: int, *inputs: Tensor) -> Tensor:
             for tensor, fill in zip(inputs, (0, nan, nan), strict=True)
         )
     return reduce(torch.Tensor.add_, map(lift, *(tensor.split(batch) for tensor in inputs)))
+
+
+def _forecast_in_batches(forecast: Stage, batch: int, state: Tensor, latents: Tensor) -> Tensor:
+    if len(latents) == batch:
+        return forecast(state, latents)
+    padded = torch.cat([latents, latents.new_zeros(-len(latents) % batch, latents.shape[1])])
+    return torch.cat([forecast(state, part) for part in padded.split(batch)])[: len(latents)]

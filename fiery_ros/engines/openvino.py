@@ -58,7 +58,7 @@ def _channels_last(model: ov.Model) -> ov.Model:
 
 
 class _Part:
-    """A model compiled for a batch of one, which serves any number of cameras."""
+    """A model compiled for a batch of one, which serves any number of cameras or futures."""
 
     def __init__(self, compiled: ov.CompiledModel) -> None:
         self._request = compiled.create_infer_request()
@@ -66,9 +66,9 @@ class _Part:
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         arrays = [packed(tensor).numpy() for tensor in inputs]
-        output = torch.empty(len(inputs[0]), *self._output_shape)
-        for index in range(len(output)):
-            one = slice(index, index + 1)
-            self._request.set_output_tensor(ov.Tensor(output[one].numpy(), shared_memory=True))
-            self._request.infer([a[one] for a in arrays], share_inputs=True, share_outputs=True)
+        output = torch.empty(max(map(len, inputs)), *self._output_shape)
+        for index, result in enumerate(output.split(1)):
+            self._request.set_output_tensor(ov.Tensor(result.numpy(), shared_memory=True))
+            one = [array[index % len(array)][None] for array in arrays]  # Futures share a state.
+            self._request.infer(one, share_inputs=True, share_outputs=True)
         return unpacked(output)

@@ -26,6 +26,7 @@ class Plan:
     precision: str
     device: torch.device
     cameras: int  # Encoded at once. Any engine serves any number.
+    futures: int = 1  # Likewise
 
     def __str__(self) -> str:
         return describe(self.backend, self.precision, self.device)
@@ -51,8 +52,9 @@ def plans_for(settings: Settings) -> list[Plan]:
     """The fastest first. A backend that is named gets one."""
     devices = _devices(settings)
     checkpoint = load_checkpoint(settings.checkpoint)
+    checkpoint.config.check_samples(settings.samples)
     plans = [
-        Plan(checkpoint, backend, precision, device, _cameras(settings, device))
+        Plan(checkpoint, backend, precision, device, *_batches(settings, device))
         for device in devices
         for precision in _precisions(settings, device)
         for backend in _backends(settings, device)
@@ -107,5 +109,8 @@ def _backends(settings: Settings, device: torch.device) -> list[str]:
     return ["tensorrt", "torch"] if has_tensorrt else ["torch"]
 
 
-def _cameras(settings: Settings, device: torch.device) -> int:
-    return (len(settings.cameras) or USUAL_CAMERAS) if device.type == "cuda" else 1
+def _batches(settings: Settings, device: torch.device) -> tuple[int, int]:
+    """Of cameras and of futures. One at a time, their maps stay in a CPU's cache."""
+    if device.type != "cuda":
+        return 1, 1
+    return len(settings.cameras) or USUAL_CAMERAS, settings.samples

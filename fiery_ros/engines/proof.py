@@ -44,7 +44,9 @@ class Proof:
             bev = engine.lift(*_scene(config, plan.cameras + 1))
             bevs = [bev.roll(7 * age, -1) for age in reversed(range(config.frames))]
             turning = np.tile([-4.0, 0.3, 0.01, 0.004, -0.003, -0.1], (config.frames - 1, 1))
-            engine.forecast(engine.fuse(bevs, turning))
+            # Two that differ show whether a batch keeps its futures apart.
+            noise = np.random.default_rng(0).normal(size=(2, config.latent_channels))
+            engine.forecast(engine.fuse(bevs, turning), noise if plan.futures > 1 else None)
 
     def check(self, stages: Mapping[str, Stage]) -> None:
         """Raise `EngineError` unless each stage answers the reference's input as it did."""

@@ -5,7 +5,9 @@ from tqdm import tqdm
 
 from fiery_ros.datasets.scene import Scenes, presents
 from fiery_ros.evaluation.baselines import FORECASTS
+from fiery_ros.evaluation.futures import FutureScores
 from fiery_ros.evaluation.metrics import Forecast, Scores
+from fiery_ros.evaluation.tracking import TrackScores
 from fiery_ros.prediction.predictor import Predictor
 from fiery_ros.prediction.prepare import refuse
 
@@ -19,14 +21,25 @@ _COLUMNS = {
     "ade_m": "ADE m",
     "fde_m": "FDE m",
 }
+# Only the model has several futures, and tracks.
+_LINES = {
+    "min_ade_m": "minADE, m",
+    "min_fde_m": "minFDE, m",
+    "min_fde_turning_m": "minFDE of turning vehicles, m",
+    "ged": "Generalised energy distance",
+    "id_switches": "Id switches in 100 vehicle-frames",
+    "standing_mps": "Median speed of standing vehicles, m/s",
+}
 
 
 def evaluate(predictor: Predictor, scenes: Scenes) -> Report:
     """A window without a prediction, as after a jump of the pose, counts as all missed."""
     predictor.on_unreadable = refuse  # A score must not depend on a damaged file.
     scores = {name: Scores(predictor.config.grid) for name in FORECASTS}
+    futures, tracks = FutureScores(), TrackScores()
     for scene in tqdm(scenes, unit="scene", disable=None, leave=False):
         predictor.reset()
+        tracks.new_scene()
         windows = presents(scene.keyframes, predictor.config)
         for index in range(windows.stop):
             prediction = predictor.predict(scene.frame(index))
@@ -35,7 +48,12 @@ def evaluate(predictor: Predictor, scenes: Scenes) -> Report:
                 nothing = Forecast(np.zeros_like(true, bool), np.zeros_like(true))
                 for name, forecast in FORECASTS.items():
                     scores[name].add(forecast(prediction) if prediction else nothing, true)
-    return {name: score.report() for name, score in scores.items()}
+                if prediction:
+                    futures.add(prediction, true)
+                    tracks.add(prediction, true)
+    report = {name: score.report() for name, score in scores.items()}
+    report["model"] |= futures.report() | tracks.report()
+    return report
 
 
 def table(report: Report) -> str:
@@ -45,3 +63,9 @@ def table(report: Report) -> str:
         rows.append([name, *("-" if v is None else f"{v:.{digits}f}" for v, digits in cells)])
     width = max(map(len, report))
     return "\n".join(name.ljust(width) + "".join(c.rjust(10) for c in row) for name, *row in rows)
+
+
+def model_lines(report: Report) -> str:
+    scores, width = report["model"], max(map(len, _LINES.values()))
+    known = (key for key in _LINES if scores[key] is not None)
+    return "\n".join(f"{_LINES[key]:{width}}{scores[key]:8.2f}" for key in known)

@@ -11,7 +11,7 @@ def whole(new: Factory, prediction: Prediction) -> Message:
     return new(
         "fiery_ros/Prediction",
         header=header(new, prediction.stamp_ns, prediction.odom_frame),
-        info=map_info(new, prediction),
+        info=map_info(new, prediction, prediction.grid.shape),
         step_s=prediction.step_s,
         steps=[_step(new, prediction, step) for step in range(len(prediction.probability))],
         vehicles=[_vehicle(new, vehicle) for vehicle in prediction.vehicles],
@@ -31,7 +31,10 @@ def _step(new: Factory, prediction: Prediction, step: int) -> Message:
 
 
 def _vehicle(new: Factory, vehicle: Vehicle) -> Message:
-    points = [point(new, position_m) for position_m in vehicle.path_m]
+    paths = [
+        new("fiery_ros/VehiclePath", share=share, points=[point(new, xyz) for xyz in points_m])
+        for share, points_m in vehicle.paths
+    ]
     return new(
         "fiery_ros/Vehicle",
         id=vehicle.id,
@@ -39,5 +42,5 @@ def _vehicle(new: Factory, vehicle: Vehicle) -> Message:
         length_m=vehicle.length_m,
         width_m=vehicle.width_m,
         velocity_mps=vector(new, vehicle.velocity_mps),
-        paths=[new("fiery_ros/VehiclePath", share=1.0, points=points)],
+        paths=paths,
     )

@@ -1,7 +1,6 @@
 """Predictions, and true boxes, to MarkerArray messages."""
 
-import colorsys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,15 @@ MIN_ARROW_M = 0.25
 
 _ARROW, _CUBE, _LINE_STRIP = 0, 1, 4
 _DELETE_ALL = 3
-_GOLDEN_RATIO = 0.618034
+_PATH_WIDTH_M = 0.05, 0.2  # At a share of 0 and of 1
 
-# The fields that give one vehicle's marker its shape, or None for no marker.
-Shape = dict[str, Any] | None
+# The fields that give one marker its shape.
+Shape = dict[str, Any]
 
 
 def instances(new: Factory, prediction: Prediction) -> Message:
-    def footprint(vehicle: Vehicle) -> Shape:
-        return {
+    def footprint(vehicle: Vehicle) -> Iterator[Shape]:
+        yield {
             "type": _CUBE,
             "pose": level_pose(new, vehicle.position_m, vehicle.yaw_rad),
             "scale": vector(new, (vehicle.length_m, vehicle.width_m, 0.2)),
@@ -35,24 +34,26 @@ def instances(new: Factory, prediction: Prediction) -> Message:
 
 
 def flow(new: Factory, prediction: Prediction) -> Message:
-    def arrow(vehicle: Vehicle) -> Shape:
+    def arrow(vehicle: Vehicle) -> Iterator[Shape]:
         reach_m = vehicle.velocity_mps * ARROW_SPAN_S
-        if not np.linalg.norm(reach_m) >= MIN_ARROW_M:  # Also where it is NaN.
-            return None
-        ends = [point(new, vehicle.position_m), point(new, vehicle.position_m + reach_m)]
-        return {"type": _ARROW, "points": ends, "scale": vector(new, (0.3, 0.7, 0))}
+        if np.linalg.norm(reach_m) >= MIN_ARROW_M:  # Not where it is NaN.
+            ends = [point(new, vehicle.position_m), point(new, vehicle.position_m + reach_m)]
+            yield {"type": _ARROW, "points": ends, "scale": vector(new, (0.3, 0.7, 0))}
 
     return _array(new, prediction, "flow", arrow)
 
 
 def trajectories(new: Factory, prediction: Prediction) -> Message:
-    def line(vehicle: Vehicle) -> Shape:
-        if len(vehicle.path_m) < 2:
-            return None
-        points = [point(new, position_m) for position_m in vehicle.path_m]
-        return {"type": _LINE_STRIP, "points": points, "scale": vector(new, (0.2, 0, 0))}
+    def lines(vehicle: Vehicle) -> Iterator[Shape]:
+        for share, points_m in vehicle.paths:
+            if len(points_m) > 1:
+                yield {
+                    "type": _LINE_STRIP,
+                    "points": [point(new, position_m) for position_m in points_m],
+                    "scale": vector(new, (float(np.interp(share, (0, 1), _PATH_WIDTH_M)), 0, 0)),
+                }
 
-    return _array(new, prediction, "trajectories", line)
+    return _array(new, prediction, "trajectories", lines)
 
 
 def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
@@ -71,21 +72,22 @@ def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
 
 
 def _array(
-    new: Factory, prediction: Prediction, namespace: str, shape_of: Callable[[Vehicle], Shape]
+    new: Factory,
+    prediction: Prediction,
+    namespace: str,
+    shapes_of: Callable[[Vehicle], Iterable[Shape]],
 ) -> Message:
+    """A vehicle's first marker has its id, and each further one 2^16 more."""
     shapes = []
     for vehicle in prediction.vehicles:
-        if shape := shape_of(vehicle):
-            red, green, blue = colorsys.hsv_to_rgb(vehicle.id * _GOLDEN_RATIO % 1, 0.75, 1.0)
-            color = new("std_msgs/ColorRGBA", r=red, g=green, b=blue, a=0.9)
-            shapes.append({"id": vehicle.id, "color": color} | shape)
+        color = new("std_msgs/ColorRGBA", **dict(zip("rgb", vehicle.colour, strict=True)), a=0.9)
+        for rank, shape in enumerate(shapes_of(vehicle)):
+            shapes.append({"id": vehicle.id + (rank << 16), "color": color} | shape)
     stamped = header(new, prediction.stamp_ns, prediction.odom_frame)
     return _replacing(new, stamped, namespace, shapes)
 
 
-def _replacing(
-    new: Factory, stamped: Message, namespace: str, shapes: Iterable[dict[str, Any]]
-) -> Message:
+def _replacing(new: Factory, stamped: Message, namespace: str, shapes: Iterable[Shape]) -> Message:
     """Ids come and go, so each array first takes the last one's markers away."""
     common = {
         "header": stamped,

@@ -18,6 +18,7 @@ class Output:
     name: str  # Under the node's name
     message_type: str
     build: Callable[[Factory, Prediction], Message]
+    is_latched: bool = False
 
 
 def outputs_of(config: ModelConfig) -> list[Output]:
@@ -28,6 +29,7 @@ def outputs_of(config: ModelConfig) -> list[Output]:
         Output("occupancy", grid, partial(grids.occupancy, step=0)),
         *(Output(f"future/step_{i}", grid, partial(grids.occupancy, step=i)) for i in steps),
         Output("swept", grid, grids.swept),
+        Output("costmap", grid, grids.costmap, is_latched=True),  # As Nav2's static layer asks
         Output("prediction", "fiery_ros/Prediction", lossless.whole),
         Output("markers/instances", array, markers.instances),
     ]

@@ -45,7 +45,8 @@ class Checkpoint:
     sha256: str
     config: ModelConfig
     tensors: Mapping[str, Tensor]
-    rig: tuple[Camera, ...] | None = None  # That it was trained on. Official files do not say.
+    rig: tuple[Camera, ...]  # That it was trained on; empty if that is not known
+    is_official: bool = False  # In wayveai/fiery's format
 
     def network(self) -> "Network":
         """The network in evaluation mode, with every tensor taken from the file."""
@@ -53,7 +54,7 @@ class Checkpoint:
         from fiery_ros.model.network import Network
 
         network = Network(self.config)
-        to_ours = translate if self.rig is None else native.checked
+        to_ours = translate if self.is_official else native.checked
         try:
             network.load_state_dict(to_ours(self.tensors, network.state_dict()))
         except ValueError as error:
@@ -78,7 +79,7 @@ def _read(path: Path) -> Checkpoint:
         raise FieryError(f"Cannot read checkpoint {path} ({error.strerror}): {_CURE}") from error
     sha256 = hashlib.sha256(content).hexdigest()
     if not native.is_safetensors(content):
-        return Checkpoint(path, sha256, *_read_official(path, content))
+        return Checkpoint(path, sha256, *_read_official(path, content), is_official=True)
     try:
         return Checkpoint(path, sha256, *native.read(content))
     except ValueError as error:
@@ -91,7 +92,9 @@ def _unpacked_bytes(path: Path) -> int:
     return path.stat().st_size
 
 
-def _read_official(path: Path, content: bytes) -> tuple[ModelConfig, dict[str, Tensor]]:
+def _read_official(
+    path: Path, content: bytes
+) -> tuple[ModelConfig, dict[str, Tensor], tuple[Camera, ...]]:
     allowed = (_InertCallback, "pytorch_lightning.callbacks.model_checkpoint.ModelCheckpoint")
     try:
         with torch.serialization.safe_globals([allowed]), warnings.catch_warnings():
@@ -114,12 +117,12 @@ def _read_official(path: Path, content: bytes) -> tuple[ModelConfig, dict[str, T
             for key, tensor in stored["state_dict"].items()
             if key.startswith("model.") and isinstance(tensor, Tensor)
         }
-        config = read_config(stored["hyper_parameters"], tensors)
+        config, rig = read_config(stored["hyper_parameters"], tensors)
     except KeyError as error:
         raise _foreign(path, f"{error} is missing or not supported") from error
     except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
         raise _foreign(path, first_line(error)) from error
-    return config, tensors
+    return config, tensors, rig
 
 
 def _foreign(path: Path, cause: str) -> FieryError:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fiery_ros import limits
+from fiery_ros.errors import FieryError
 from fiery_ros.geometry import Axis, Grid
 
 FEATURE_STRIDE = 8
@@ -54,6 +55,13 @@ class ModelConfig:
         ]:
             if not all(isinstance(value, int) and least <= value <= most for value in values):
                 raise ValueError(f"its {name} of {[*values]} must be from {least} to {most}")
+
+    def check_samples(self, samples: int) -> None:
+        if samples > 1 and "present" not in self.parts:
+            raise FieryError(
+                f"samples is {samples}, but the checkpoint has no distribution over futures: "
+                "set it to 1."
+            )
 
     @property
     def depth_bins(self) -> int:

@@ -1,20 +1,40 @@
 """Reads the configuration that wayveai/fiery stores in its checkpoints."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fiery_ros.geometry import Axis, Grid
+from fiery_ros.camera import Calibration, Camera
+from fiery_ros.geometry import BODY_FROM_OPTICAL, Axis, Grid, planar_pose
 from fiery_ros.model.config import FEATURE_STRIDE, ModelConfig
 
 KEYFRAME_INTERVAL_S = {"nuscenes": 0.5, "lyft": 0.2}
 BACKBONES = {"efficientnet-b0": "efficientnet_b0", "efficientnet-b4": "efficientnet_b4"}
+# The files do not describe their cameras. These are the means of nuScenes' two cars, made level.
+# All lie over the rear axle, as the rear one does: only its place matters.
+NUSCENES_RIG = tuple(
+    Camera(
+        f"at {heading_deg} degrees",
+        Calibration(1600, 900, focal_px, focal_px, 800, horizon_px),
+        planar_pose(0, 0, math.radians(heading_deg), 1.54) @ BODY_FROM_OPTICAL,
+    )
+    for heading_deg, focal_px, horizon_px in [
+        *((heading_deg, 1259, 478) for heading_deg in (-110, -55, 0, 55, 110)),
+        (180, 803, 489),
+    ]
+)
 
 
-def read_config(stored: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> ModelConfig:
-    """Ignores unknown keys and defaults missing ones. Raises `ValueError` if unsupported."""
+def read_config(
+    stored: Mapping[str, Any], tensors: Mapping[str, Tensor]
+) -> tuple[ModelConfig, tuple[Camera, ...]]:
+    """And the training rig, if it is known. Raises `ValueError` if unsupported.
+
+    Ignores unknown keys and defaults missing ones.
+    """
     default = ModelConfig()
 
     def get(path: str, fallback: Any) -> Any:
@@ -35,6 +55,7 @@ def read_config(stored: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Mod
     rows = get("IMAGE.H", get("IMAGE.ORIGINAL_HEIGHT", 900))
     columns = get("IMAGE.W", get("IMAGE.ORIGINAL_WIDTH", 1600))
     image_rows, image_columns = get("IMAGE.FINAL_DIM", default.image_hw)
+    dataset = get("DATASET.NAME", "nuscenes")
     subsampled = get("MODEL.SUBSAMPLE", False)
     context_channels = get("MODEL.ENCODER.OUT_CHANNELS", default.context_channels)
     first_temporal = tensors.get("temporal_model.model.0.convolution_paths.2.conv.weight")
@@ -49,7 +70,7 @@ def read_config(stored: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Mod
         depth=axis("D", default.depth),
         frames=3 if subsampled else get("TIME_RECEPTIVE_FIELD", default.frames),
         future_steps=5 if subsampled else get("N_FUTURE_FRAMES", default.future_steps),
-        step_s=KEYFRAME_INTERVAL_S[get("DATASET.NAME", "nuscenes")] * (2 if subsampled else 1),
+        step_s=KEYFRAME_INTERVAL_S[dataset] * (2 if subsampled else 1),
         backbone=BACKBONES[get("MODEL.ENCODER.NAME", "efficientnet-b4")],
         context_channels=context_channels,
         temporal_channels=get("MODEL.TEMPORAL_MODEL.START_OUT_CHANNELS", default.temporal_channels),
@@ -66,7 +87,7 @@ def read_config(stored: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Mod
         predicts_flow=get("INSTANCE_FLOW.ENABLED", has("instance_future_head")),
     )
     _check_geometry(config, tensors)
-    return config
+    return config, NUSCENES_RIG if (dataset, rows, columns) == ("nuscenes", 900, 1600) else ()
 
 
 def _check_geometry(config: ModelConfig, tensors: Mapping[str, Tensor]) -> None:

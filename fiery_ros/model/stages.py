@@ -52,7 +52,11 @@ def assemble(parts: Mapping[str, Stage], config: ModelConfig) -> dict[str, Stage
 
 
 def example_inputs(
-    name: str, config: ModelConfig, cameras: int = 1, device: torch.device | None = None
+    name: str,
+    config: ModelConfig,
+    cameras: int = 1,
+    device: torch.device | None = None,
+    futures: int = 1,
 ) -> tuple[Tensor, ...]:
     """Float32 zeros in the shapes that the stage or part `name` takes."""
     images = cameras, 3, *config.image_hw
@@ -65,6 +69,6 @@ def example_inputs(
         "temporal": [(*steps, MOTION_CHANNELS), *bevs],
         "fuse": [(*steps, MOTION_CHANNELS), (*steps, 6), *bevs],
         "present": [state],
-        "forecast": [state, (1, config.latent_channels)],
+        "forecast": [state, (futures, config.latent_channels)],
     }
     return tuple(torch.zeros(shape, device=device) for shape in shapes[name])

@@ -7,7 +7,9 @@ from contextlib import suppress
 from time import monotonic
 
 from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
@@ -18,6 +20,7 @@ from fiery_ros.messages.intake import Intake
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
 from fiery_ros.node import READY
 from fiery_ros.node.parameters import declare_settings
+from fiery_ros.node.scoring import serve_scores
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.node.toolkit import message_class, new, ros_toolkit
 from fiery_ros.prediction.health import Health, Level, Status
@@ -28,6 +31,10 @@ from fiery_ros.settings import NODE_NAME
 TICK_S = 0.2
 LOG_INTERVAL_S = 5.0
 QUEUE_OUTPUTS = 5
+# The lifespan keeps from a new subscriber what was published for one that has long gone.
+LATCHED = QoSProfile(
+    depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL, lifespan=Duration(seconds=2)
+)
 RELEASE_INTERVAL_S = 0.5
 
 
@@ -40,6 +47,7 @@ class FieryNode(Node):  # type: ignore[misc]
         self._inputs = Subscriptions(self, self._settings, self._intake, self._take)
         self._predictor: Predictor | None = None
         self._newest: queue.SimpleQueue[Window] = queue.SimpleQueue()
+        serve_scores(self, lambda: self._predictor.latest if self._predictor else None)
 
         diagnostic_array = message_class("diagnostic_msgs/DiagnosticArray")
         self._diagnostics = self.create_publisher(diagnostic_array, DIAGNOSTICS, QUEUE_OUTPUTS)
@@ -50,11 +58,13 @@ class FieryNode(Node):  # type: ignore[misc]
     def run(self, keep_going: Callable[[], bool]) -> None:
         """Load the engine, then predict on the newest frame, again and again."""
         engine = load_engine(self._settings, self._health.building)
-        predictor = Predictor(engine=engine)
+        predictor = Predictor(self._settings, engine=engine)
         predictor.on_unreadable = self._health.unreadable
         publishers = {
             output: self.create_publisher(
-                message_class(output.message_type), f"~/{output.name}", QUEUE_OUTPUTS
+                message_class(output.message_type),
+                f"~/{output.name}",
+                LATCHED if output.is_latched else QUEUE_OUTPUTS,
             )
             for output in outputs_of(predictor.config)
         }

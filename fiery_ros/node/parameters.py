@@ -1,6 +1,6 @@
 """Declares the settings as the node's parameters."""
 
-from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -19,11 +19,14 @@ def declare_settings(node: Node) -> Settings:
         descriptor = ParameterDescriptor(description=rule.description, read_only=True)
         if rule.choices:
             descriptor.additional_constraints = f"One of {', '.join(rule.choices)}."
-        if rule.limits:
-            low, high = rule.limits
-            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
-        # In three steps, because rclpy would take an empty default for a list of bytes.
         value = getattr(settings, name)
+        if rule.limits:
+            bounds = dict(zip(("from_value", "to_value"), rule.limits, strict=True))
+            if isinstance(value, int):
+                descriptor.integer_range = [IntegerRange(**bounds)]
+            else:
+                descriptor.floating_point_range = [FloatingPointRange(**bounds)]
+        # In three steps, because rclpy would take an empty default for a list of bytes.
         kind = Parameter.Type.from_parameter_value([""] if value == () else value)
         node.declare_parameter(name, kind, ignore_override=True)
         node.set_parameters(

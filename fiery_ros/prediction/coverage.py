@@ -17,20 +17,15 @@ _HORIZON = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD), np.zeros(_BEARI
 
 def covered_cells(views: Views, grid: Grid) -> NDArray[np.bool_]:
     """`[X, Y]`: true where the cell's bearing from the ego is in a camera's field of view."""
-    rows, columns = views.rgb.shape[-2:]
-    seen = _seen(views.intrinsics, views.ego_from_camera, rows, columns)
+    seen = _seen(views.intrinsics, views.ego_from_camera, views.rgb.shape[-2], views.columns_px)
     return np.asarray(seen.any(0))[_bearing_of_cells(grid)]
 
 
 def bearings_of(camera: Camera) -> NDArray[np.bool_]:
     """For each of `BEARINGS_RAD`, whether the whole image shows it."""
-    lens = camera.calibration
-    seen = _seen(lens.matrix[None], camera.base_from_camera[None], lens.height, lens.width)
+    lens, columns_px = camera.calibration, np.array([[0, camera.calibration.width]])
+    seen = _seen(lens.matrix[None], camera.base_from_camera[None], lens.height, columns_px)
     return np.asarray(seen[0])
-
-
-def heading_rad(camera: Camera) -> float:
-    return float(np.arctan2(camera.base_from_camera[1, 2], camera.base_from_camera[0, 2]))
 
 
 def blind_sectors_deg(cameras: Iterable[Camera]) -> list[tuple[float, float]]:
@@ -43,14 +38,18 @@ def blind_sectors_deg(cameras: Iterable[Camera]) -> list[tuple[float, float]]:
 
 
 def _seen(
-    intrinsics: NDArray[np.float64], ego_from_camera: NDArray[np.float64], rows: int, columns: int
+    intrinsics: NDArray[np.float64],
+    ego_from_camera: NDArray[np.float64],
+    rows: int,
+    columns_px: NDArray[np.float64],
 ) -> NDArray[np.bool_]:
     """`[cameras, bearings]`, by each bearing's point on the horizon."""
     pixel_from_ego = intrinsics @ ego_from_camera[:, :3, :3].swapaxes(1, 2)
     u, v, ahead = (pixel_from_ego @ _HORIZON).swapaxes(0, 1)
     # A camera tilted until the horizon has just left its image still looks along those bearings.
     is_level = np.abs(v - rows / 2 * ahead) <= 2 * rows * ahead
-    return np.asarray((u >= 0) & (u <= columns * ahead) & is_level)
+    left, right = columns_px.T[..., None] * ahead
+    return np.asarray((u >= left) & (u <= right) & is_level)
 
 
 @lru_cache

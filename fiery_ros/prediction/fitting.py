@@ -13,12 +13,17 @@ from torch.nn import functional as F
 from fiery_ros.camera import Calibration, Image, Rgb
 from fiery_ros.codec import decode
 from fiery_ros.errors import FrameError, ImageError, first_line
+from fiery_ros.geometry import Pose
 from fiery_ros.model.config import ModelConfig
+
+_Maps = tuple[cv2.typing.MatLike, cv2.typing.MatLike]
 
 
 class Fitted(NamedTuple):
     rgb: Tensor  # uint8 [3, H, W]
     intrinsics: NDArray[np.float64]
+    camera_from_view: Pose = np.eye(4)
+    columns_px: tuple[float, float] | None = None  # Those with pixels, if not all
 
 
 def decoded(name: str, image: Image) -> Rgb:
@@ -50,28 +55,53 @@ def calibration_for(name: str, calibration: Calibration, height: int, width: int
     )
 
 
-def pinhole_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
-    """uint8 `[3, height, width]`: at full size, so that the one antialiased resize comes last."""
+def raw_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
+    """uint8 `[3, height, width]`, and the calibration at that size."""
     rgb = decoded(name, image)
-    calibration = calibration_for(name, calibration, *rgb.shape[:2])
+    return torch.from_numpy(rgb).permute(2, 0, 1), calibration_for(
+        name, calibration, *rgb.shape[:2]
+    )
+
+
+def pinhole_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
+    """The same undistorted: at full size, so that the one antialiased resize comes last."""
+    rgb, calibration = raw_image(name, calibration, image)
     if calibration.distorts:
-        rgb = np.asarray(cv2.remap(rgb, *_fixed_point_maps(calibration), cv2.INTER_LINEAR))
-    return torch.from_numpy(rgb).permute(2, 0, 1), calibration
+        maps = _fixed_point_maps(calibration)
+        pixels = cv2.remap(rgb.permute(1, 2, 0).numpy(), *maps, cv2.INTER_LINEAR)
+        rgb = torch.from_numpy(pixels).permute(2, 0, 1)
+    return rgb, calibration
 
 
-def undistortion_maps(
-    calibration: Calibration, kind: int
-) -> tuple[cv2.typing.MatLike, cv2.typing.MatLike]:
-    """Where each pixel of the pinhole image lies in the camera's, in OpenCV's format `kind`."""
-    build = (cv2.fisheye if calibration.fisheye else cv2).initUndistortRectifyMap
-    matrix, size = calibration.matrix, (calibration.width, calibration.height)
-    first, second = build(matrix, np.array(calibration.distortion), np.eye(3), matrix, size, kind)
-    return first, second
+def sample_points(
+    calibration: Calibration,
+    view_from_camera: NDArray[np.float64],
+    intrinsics: NDArray[np.float64],
+    size_hw: tuple[int, int],
+) -> NDArray[np.float32]:
+    """Where each pixel of a pinhole view lies in the camera's image, for `grid_sample`."""
+    maps = _maps(calibration, view_from_camera, intrinsics, size_hw, cv2.CV_32FC1)
+    size = np.array([calibration.width, calibration.height], np.float32)
+    return np.asarray((2 * np.stack(maps, -1)[None] + 1) / size - 1, np.float32)
 
 
 @lru_cache(maxsize=16)
-def _fixed_point_maps(calibration: Calibration) -> tuple[cv2.typing.MatLike, cv2.typing.MatLike]:
-    return undistortion_maps(calibration, cv2.CV_16SC2)
+def _fixed_point_maps(calibration: Calibration) -> _Maps:
+    size_hw = calibration.height, calibration.width
+    return _maps(calibration, np.eye(3), calibration.matrix, size_hw, cv2.CV_16SC2)
+
+
+def _maps(
+    calibration: Calibration,
+    view_from_camera: NDArray[np.float64],
+    intrinsics: NDArray[np.float64],
+    size_hw: tuple[int, int],
+    kind: int,
+) -> _Maps:
+    build = (cv2.fisheye if calibration.fisheye else cv2).initUndistortRectifyMap
+    lens = calibration.matrix, np.array(calibration.distortion)
+    first, second = build(*lens, view_from_camera, intrinsics, size_hw[::-1], kind)
+    return first, second
 
 
 class Placement(NamedTuple):
@@ -101,8 +131,11 @@ class Placement(NamedTuple):
 def fit(pinhole: Tensor, calibration: Calibration, config: ModelConfig) -> Fitted:
     rows, columns = config.image_hw
     height, width, top, left = placement = Placement.of(calibration, config)
-    source = pinhole.permute(1, 2, 0)[None].permute(0, 3, 1, 2)  # Strides that say channels-last.
-    resized = F.interpolate(source, (height, width), mode="bilinear", antialias=True)
-    cropped = resized[0, :, top : top + rows, left : left + columns]
+    cropped = resized(pinhole, height, width)[:, top : top + rows, left : left + columns]
     rgb = cropped.round().byte() if cropped.is_floating_point() else cropped
     return Fitted(rgb, placement.intrinsics(calibration))
+
+
+def resized(rgb: Tensor, height: int, width: int) -> Tensor:
+    source = rgb.permute(1, 2, 0)[None].permute(0, 3, 1, 2)  # Strides that say channels-last.
+    return F.interpolate(source, (height, width), mode="bilinear", antialias=True)[0]

@@ -58,6 +58,7 @@ class Entry:
     pose_names: PoseNames
     odom_from_base: Pose
     content: Frame | Views | Lifted | None
+    run: int = 0  # Of the history
 
 
 Window = tuple[Entry, ...]
@@ -70,9 +71,11 @@ class History:
         self._step_ns = round(step_s * NS_PER_S)
         self._tolerance_ns = round(STEP_TOLERANCE * self._step_ns)
         self._entries: deque[Entry] = deque(maxlen=limits.HISTORY_FRAMES)
+        self.run = 0  # How often it has started afresh
 
     def clear(self) -> None:
         self._entries.clear()
+        self.run += 1
 
     def add(self, entry: Entry) -> Window | None:
         """Keep `entry`, and return the window that ends on it, oldest first, if there is one."""
@@ -81,6 +84,7 @@ class History:
                 raise FrameError("A frame has the stamp of the one before it: check the clock.")
             if not _continues(self._entries[-1], entry) or self._lurches(entry):
                 self.clear()
+        entry.run = self.run
         self._entries.append(entry)
         reach_ns = (self._frames - 1) * (self._step_ns + self._tolerance_ns)
         self._forget_before(entry.stamp_ns - reach_ns)

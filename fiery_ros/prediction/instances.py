@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from fiery_ros.prediction.grouping import COUNT, FLOW, POSITION
+from fiery_ros.prediction.result import LAST_TRACK_ID
 
 MATCH_RADIUS_CELLS = 3.0
 
@@ -18,8 +20,14 @@ class Instances(NamedTuple):
     ids: NDArray[np.uint16]  # [S, groups]: 0 for a group without cells
     means: NDArray[np.float64]  # [S, groups, sums]: `Groups.sums` over the count
 
-    def id_of_cell(self, group_of_cell: NDArray[np.uint8]) -> NDArray[np.uint16]:
-        return np.stack([*map(np.take, self.ids, group_of_cell)])
+    def id_of_cell(
+        self, group_of_cell: NDArray[np.uint8], track_ids: NDArray[np.uint16]
+    ) -> NDArray[np.uint16]:
+        """With `track_ids` for those of step 0, and ids past any track's for the others."""
+        later = LAST_TRACK_ID + 1 + np.arange(self.ids.max() - len(track_ids))
+        tables = np.zeros((len(self.ids), 256), np.uint16)
+        tables[:, : self.ids.shape[1]] = np.concatenate([[0], track_ids, later])[self.ids]
+        return np.asarray([*map(cv2.LUT, group_of_cell, tables)], np.uint16)
 
 
 def follow(sums: NDArray[np.float64], cells_per_flow: float = 1.0) -> Instances:

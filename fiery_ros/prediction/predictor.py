@@ -1,4 +1,4 @@
-"""The streaming predictor: prepare, lift, remember, fuse, forecast, group."""
+"""The streaming predictor: prepare, lift, remember, fuse, forecast, group, track."""
 
 import logging
 import math
@@ -14,6 +14,7 @@ from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.prediction.coverage import covered_cells
+from fiery_ros.prediction.futures import standard_noise
 from fiery_ros.prediction.history import (
     Entry,
     History,
@@ -25,9 +26,10 @@ from fiery_ros.prediction.history import (
 )
 from fiery_ros.prediction.instances import follow
 from fiery_ros.prediction.prepare import GpuPreparer, OnUnreadable, Preparer, Views
-from fiery_ros.prediction.readout import read_out
+from fiery_ros.prediction.readout import read_out, rows_of_futures
 from fiery_ros.prediction.result import Prediction
-from fiery_ros.prediction.vehicles import measure_vehicles
+from fiery_ros.prediction.tracks import Tracker
+from fiery_ros.prediction.vehicles import measure, vehicles_of
 from fiery_ros.settings import Settings
 from fiery_ros.transfer import download, upload
 
@@ -50,15 +52,27 @@ class Predictor:
     def __init__(self, settings: Settings | None = None, *, engine: Engine | None = None) -> None:
         if not isinstance(settings, Settings | None):
             raise TypeError(f"Predictor takes Settings, as in Settings(checkpoint={settings!r}).")
-        self.engine = engine or load_engine(settings or Settings())
-        self.config = self.engine.config
+        settings = settings or Settings()
+        self.engine = engine or load_engine(settings)
+        self.config = config = self.engine.config
+        config.check_samples(settings.samples)
         self.on_unreadable: OnUnreadable = _warn
-        self._history = History(self.config.frames, self.config.step_s)
-        device = self.engine.device
-        features = self.config.context_channels * math.prod(self.config.grid.shape)
+        self._history, self._tracker = History(config.frames, config.step_s), Tracker()
+        self._latest: tuple[int, Prediction | None] = 0, None
+        samples = settings.samples
+        self._noise = standard_noise(samples, config.latent_channels) if samples > 1 else None
+        device, rig = self.engine.device, self.engine.rig if settings.resample else ()
+        features = config.context_channels * math.prod(config.grid.shape)
         self._is_large_on_cpu = device.type == "cpu" and features > _MANY_FEATURES
-        on_gpu = device.type == "cuda"
-        self._preparer = GpuPreparer(self.config, device) if on_gpu else Preparer(self.config)
+        self._preparer = (
+            GpuPreparer(config, device, rig) if device.type == "cuda" else Preparer(config, rig)
+        )
+
+    @property
+    def latest(self) -> Prediction | None:
+        """The last prediction, unless time or the pose has jumped since."""
+        run, prediction = self._latest
+        return prediction if run == self._history.run else None
 
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
         """Start on one camera's image before its frame is whole. Put the result in its exposure."""
@@ -78,7 +92,7 @@ class Predictor:
         return self._remember(frame, frame if deferred else self._prepare(frame))
 
     def reset(self) -> None:
-        """Forget all frames. Time going back, or a pose that jumps, does the same."""
+        """Forget all frames and tracks. Time going back, or a pose that jumps, does the same."""
         self._history.clear()
 
     def forecast(self, window: Window) -> Prediction:
@@ -89,8 +103,8 @@ class Predictor:
         if self._is_large_on_cpu:
             release_freed_memory()  # Or the encoder's temporaries add to those of the rest.
         motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
-        heads = self.engine.forecast(self.engine.fuse([frame.bev() for frame in lifted], motions))
-        maps = read_out(heads, lifted[-1].covered, mps_per_flow)
+        state = self.engine.fuse([frame.bev() for frame in lifted], motions)
+        maps = read_out(self.engine.forecast(state, self._noise), lifted[-1].covered, mps_per_flow)
 
         # The only wait for a GPU. Until here, the host has just queued work.
         on_host = download([*maps, *(frame.is_finite for frame in lifted)])
@@ -101,20 +115,29 @@ class Predictor:
         if not all([heads_are_finite, *frames_are_finite]):
             raise FrameError("The network gave values that are not finite: try precision fp32.")
 
-        instances = follow(sums, 1 / mps_per_flow)
+        rows = rows_of_futures(len(sums), config.future_steps)
+        futures = [follow(sums[steps], 1 / mps_per_flow) for steps in rows]  # The mean first
         odom_from_ego = level(present.odom_from_base)
-        return Prediction(
+        seen = measure(futures[0], len(flow_mps) > 0, config.grid, odom_from_ego)
+        track_ids, footprints = self._tracker.follow(seen, present.stamp_ns, present.run)
+        pairs = zip(futures, rows, strict=True)
+        ids = np.stack([one.id_of_cell(group_of_cell[steps], track_ids) for one, steps in pairs])
+        drawn = slice(1 if len(futures) > 1 else 0, None)
+        prediction = Prediction(
             stamp_ns=present.stamp_ns,
             odom_frame=present.pose_names.odom_frame,
             odom_from_ego=odom_from_ego,
             grid=config.grid,
             step_s=config.step_s,
             probability=probability,
-            instance_ids=instances.id_of_cell(group_of_cell),
+            instance_ids=ids[0],
+            sampled_ids=ids[drawn],
             flow_mps=flow_mps,
-            vehicles=measure_vehicles(instances, len(flow_mps) > 0, config.grid, odom_from_ego),
+            vehicles=vehicles_of(track_ids, footprints, futures[drawn], config.grid, odom_from_ego),
             compute_s=time.perf_counter() - started_s,
         )
+        self._latest = present.run, prediction
+        return prediction
 
     def _prepare(self, frame: Frame) -> Views:
         return self._preparer.prepare(frame, self.on_unreadable)

@@ -10,6 +10,7 @@ from fiery_ros.prediction.result import UNKNOWN, Prediction
 from fiery_ros.render import style
 
 _RING_M = 10
+_LABEL_PX = 24  # Between the shares that are written at the ends of a vehicle's paths
 _RING, _UNSEEN, _NEWCOMER = (48, 56, 70), (52, 40, 44), (110, 120, 140)
 _FUTURE_OPACITY = 0.24, 0.2  # At the first and the last step
 _EGO_M = np.array([[-1, -0.9], [-1, 0.9], [2.8, 0.9], [3.7, 0], [2.8, -0.9]])
@@ -39,11 +40,16 @@ def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
 
     ego_from_odom = invert(prediction.odom_from_ego)
     for vehicle in prediction.vehicles:
-        path_px = pixels(vehicle.path_m @ ego_from_odom[:3, :3].T + ego_from_odom[:3, 3])
-        if np.linalg.norm(path_px[-1] - path_px[0]) > px_per_m:
-            style.line(picture, path_px, style.INK, 1)
-            for point_px in path_px:
-                style.line(picture, np.stack([point_px] * 2), style.INK, 4)
+        labels: list[tuple[NDArray[np.float64], float]] = []
+        for share, points_m in vehicle.paths:
+            path_px = pixels(points_m @ ego_from_odom[:3, :3].T + ego_from_odom[:3, 3])
+            if np.linalg.norm(path_px[-1] - path_px[0]) > px_per_m:
+                style.line(picture, path_px, style.INK, style.path_width_px(share))
+                style.line(picture, path_px[[-1, -1]], style.INK, 5)
+                is_apart = all(np.linalg.norm(path_px[-1] - at) > _LABEL_PX for at, _ in labels)
+                labels += [(path_px[-1], share)] * is_apart
+        for end_px, share in labels if len(labels) > 1 else ():
+            style.write(picture, f"{share:.0%}", (int(end_px[0]) + 5, int(end_px[1]) + 4))
 
     horizon_s = (len(prediction.probability) - 1) * prediction.step_s
     future = f"   faint: next {horizon_s:g} s" if horizon_s else ""

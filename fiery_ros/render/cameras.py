@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from fiery_ros.camera import Camera, Exposure, Frame, Rgb
 from fiery_ros.errors import ImageError
 from fiery_ros.geometry import invert, planar_pose
-from fiery_ros.prediction.coverage import heading_rad
 from fiery_ros.prediction.fitting import pinhole_image
 from fiery_ros.prediction.prepare import read_source
-from fiery_ros.prediction.result import Prediction, Vehicle
+from fiery_ros.prediction.result import Path, Prediction, Vehicle
 from fiery_ros.render import style
 
 _NEAREST_M = 0.5  # What lies nearer to a camera's plane, or behind it, is cut off.
@@ -26,14 +25,17 @@ def cameras(
     rig: Collection[Camera], frame: Frame, prediction: Prediction, size_px: tuple[int, int]
 ) -> Rgb:
     """The more forward half above the others, which are mirrored, so that left is always left."""
-    ahead = sorted(rig, key=lambda camera: abs(heading_rad(camera)))
+    ahead = sorted(rig, key=lambda camera: abs(camera.heading_rad))
     columns = math.ceil(len(ahead) / 2) if len(ahead) > 2 else 1
-    upper = sorted(ahead[:columns], key=lambda camera: -heading_rad(camera))
-    lower = sorted(ahead[columns:], key=lambda camera: heading_rad(camera) % (2 * math.pi))
+    upper = sorted(ahead[:columns], key=lambda camera: -camera.heading_rad)
+    lower = sorted(ahead[columns:], key=lambda camera: camera.heading_rad % (2 * math.pi))
     width, height = size_px[0] // columns, size_px[1] // (2 if lower else 1)
 
     picture = np.full((size_px[1], size_px[0], 3), style.BACKGROUND, np.uint8)
-    shapes = [(style.colour_of(v), _outline_m(v), _cut_up(v.path_m)) for v in prediction.vehicles]
+    shapes = [
+        (style.colour_of(v), _outline_m(v), [Path(share, _cut_up(m)) for share, m in v.paths])
+        for v in prediction.vehicles
+    ]
     exposures = {exposure.camera.name: exposure for exposure in frame.exposures}
     for row, half in enumerate([upper, lower]):
         for column, camera in enumerate(half):
@@ -55,7 +57,10 @@ _Points = NDArray[np.float64]
 
 
 def _tile(
-    exposure: Exposure, shapes: list[tuple[style.Colour, _Points, _Points]], width: int, height: int
+    exposure: Exposure,
+    shapes: list[tuple[style.Colour, _Points, list[Path]]],
+    width: int,
+    height: int,
 ) -> Rgb:
     camera = exposure.camera
     planes, calibration = pinhole_image(
@@ -73,19 +78,21 @@ def _tile(
         seen = seen[seen[:, 2] > _NEAREST_M]
         return np.asarray(seen[:, :2] / seen[:, 2:])
 
-    projected = [(colour, project(outline), project(path)) for colour, outline, path in shapes]
-    filled, hulls = tile.copy(), []
-    for colour, outline_px, path_px in projected:
-        if len(outline_px):
+    filled, hulls, lines = tile.copy(), [], []
+    for colour, outline_m, paths in shapes:
+        if len(outline_px := project(outline_m)):
             hull = cv2.convexHull(style.subpixels(outline_px))
             cv2.fillConvexPoly(filled, hull, colour, cv2.LINE_AA, style.SUBPIXEL_BITS)
             hulls.append((hull, colour))
-        style.line(filled, path_px, colour, 9)
+        for share, points_m in paths:
+            path_px = project(points_m)
+            style.line(filled, path_px, colour, 1 + round(8 * share))
+            lines.append((path_px, colour, style.path_width_px(share)))
     cv2.addWeighted(filled, _OPACITY, tile, 1 - _OPACITY, 0, tile)
     for hull, colour in hulls:
         cv2.polylines(tile, [hull], True, colour, 1, cv2.LINE_AA, style.SUBPIXEL_BITS)
-    for colour, _, path_px in projected:
-        style.line(tile, path_px, colour, 2)
+    for line in lines:
+        style.line(tile, *line)
     return tile
 
 

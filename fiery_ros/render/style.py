@@ -1,7 +1,5 @@
 """What the cameras' and the bird's-eye pictures share. All are uint8 RGB."""
 
-from colorsys import hsv_to_rgb
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +11,14 @@ Colour = tuple[int, ...]
 
 BACKGROUND, INK = (17, 21, 28), (225, 230, 238)
 SUBPIXEL_BITS = 4
-_STANDING = np.array([150, 165, 185])
-_CREEPING_MPS, _MOVING_MPS = 0.5, 2.0
 
 
 def colour_of(vehicle: Vehicle) -> Colour:
-    """By where it is heading, and grey if it stands. Its id would change with every frame."""
-    east, north = np.nan_to_num(vehicle.velocity_mps[:2])
-    vivid = 255 * np.array(hsv_to_rgb((np.arctan2(north, east) / (2 * np.pi) + 0.1) % 1, 0.75, 1))
-    share = np.interp(np.hypot(east, north), [_CREEPING_MPS, _MOVING_MPS], [0, 1])
-    return tuple((_STANDING + share * (vivid - _STANDING)).astype(int).tolist())
+    return tuple(int(255 * channel) for channel in vehicle.colour)
+
+
+def path_width_px(share: float) -> int:
+    return 2 if share >= 0.5 else 1
 
 
 def subpixels(points_px: NDArray[np.floating]) -> NDArray[np.int32]:

@@ -6,6 +6,7 @@ import torch
 
 from fiery_ros.camera import Camera
 from fiery_ros.errors import FieryError
+from fiery_ros.geometry import wrapped
 
 # A ray may rise or fall by 76 degrees. Nearer to the vertical, a panorama has no end.
 _STEEPEST_SLOPE = 4.0
@@ -28,7 +29,7 @@ class Lens:
                 "vertical: raise it, level it or narrow it."
             )
         axis_rad = np.arctan2(mount[1, 2], mount[0, 2])
-        bearing_rad = axis_rad + (np.arctan2(y, x) - axis_rad + np.pi) % (2 * np.pi) - np.pi
+        bearing_rad = axis_rad + wrapped(np.arctan2(y, x) - axis_rad)
         slope = z / flat
 
         def tensor(values: np.ndarray) -> torch.Tensor:

@@ -61,6 +61,20 @@ def test_a_stream_equals_the_cpus_as_cameras_come_and_go(cpu_engine, gpu_engine)
         assert ours.flow_mps.shape == expected.flow_mps.shape
 
 
+@pytest.mark.parametrize("batch", [2, 3])
+def test_several_futures_equal_the_cpus(cuda, cpu_engine, tiny_path, batch):
+    engine = load_engine(Settings(tiny_path, "torch", "fp32", samples=batch))
+    predictors = (Predictor(Settings(samples=3), engine=e) for e in (engine, cpu_engine))
+
+    ours, expected = (
+        [p.predict(drive.frame(row)) for row in drive.stamps(3)][-1] for p in predictors
+    )
+
+    assert engine.device.type == "cuda"
+    assert np.abs(ours.probability - expected.probability).mean() < 0.005
+    assert ((ours.sampled_ids > 0) == (expected.sampled_ids > 0)).mean() > 0.98
+
+
 @gpu.needs_pretend
 @pytest.mark.parametrize("kind", [as_jpegs, lambda frame: frame], ids=["jpeg", "raw"])
 def test_a_prediction_waits_for_the_gpu_once(gpu_engine, kind):

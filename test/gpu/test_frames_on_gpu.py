@@ -12,6 +12,7 @@ import torch
 
 from fiery_ros import Calibration, Exposure, Frame, FrameError
 from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.official_config import NUSCENES_RIG
 from fiery_ros.prediction import gpu_fitting
 from fiery_ros.prediction.grouping import group
 from fiery_ros.prediction.prepare import GpuPreparer, Preparer
@@ -63,6 +64,19 @@ def test_an_image_is_prepared_as_on_the_cpu(preparer, calibration, form, caplog)
     assert "nvJPEG refuses" not in caplog.text
     assert (ours.rgb.cpu().float() - expected.rgb).abs().mean() < 1
     np.testing.assert_array_equal(ours.intrinsics, expected.intrinsics)
+
+
+@pytest.mark.parametrize(
+    "calibration", [PINHOLE, replace(PINHOLE, distortion=(0,) * 4, fisheye=True)]
+)
+def test_an_image_is_resampled_as_on_the_cpu(cuda, calibration):
+    preparer, image = GpuPreparer(ModelConfig(), cuda, NUSCENES_RIG), picture(calibration)
+
+    ours = preparer.prepare(frame(preparer.receive("front", calibration, image), calibration))
+
+    expected = Preparer(ModelConfig(), NUSCENES_RIG).prepare(frame(image, calibration))
+    assert (ours.rgb.is_cuda, len(ours.rgb)) == (True, 2)
+    assert (ours.rgb.cpu().float() - expected.rgb).abs().mean() < 1
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import pytest
 
 from fiery_ros import Settings
 from fiery_ros.bags.replay import replay
+from fiery_ros.geometry import level, yaw_of
 from fiery_ros.messages.fields import stamp_ns_of
 from fiery_ros.node import READY
 from support import drive, gpu, outputs, planted, recorded, variants
@@ -118,6 +119,41 @@ def test_a_planted_vehicle_is_at_the_right_metres_in_every_message(drive_into_pl
     assert (last.level, "is silent" in last.message) == (2, True)
 
 
+def test_a_planner_gets_its_paths_scored(start, exchange, tmp_path):
+    stamps_ns = drive.stamps(3)
+    last_ns = int(stamps_ns.max())
+    ego = level(drive.odom_from_base(last_ns))
+    # Standing where the planted vehicle will be in 2 s, and well away from it.
+    x_m, y_m = (ego[:2, :2] @ np.repeat([(18, 7), (0, -6)], 2, 0).T + ego[:2, 3:]).tolist()
+    good = {"stamp_ns": last_ns + 10**9, "poses_per_path": 2, "times_s": [0.0, 1.0]}
+    good |= {"x_m": x_m, "y_m": y_m, "yaw_rad": [yaw_of(ego)] * 4}
+
+    def ask(*changes):
+        planner = start(
+            sys.executable, HERE / "planner.py", json.dumps([good | c for c in changes])
+        )
+        assert planner.wait() == 0, planner.log
+        return json.loads(planner.log.splitlines()[-1])
+
+    start(sys.executable, HERE / "planted_node.py", 0).wait_for(READY)
+    (early,) = ask({})
+    bag = recorded.write_bag(tmp_path / "bag", recorded.records(stamps_ns))
+    exchange("--play", bag, "--until-ns", last_ns)
+    scored, stale, *refused = ask(
+        {}, {"stamp_ns": 0}, {"frame": "map"}, {"poses_per_path": 3}, {"times_s": [1.0, 0.0]}
+    )
+
+    assert (scored["success"], scored["stamp_ns"]) == (True, last_ns)
+    assert (scored["is_clear"], scored["conflict_id"]) == ([False, True], [1, 0])
+    assert scored["conflict_s"] == pytest.approx([0.1, np.inf], abs=0.15)
+    assert scored["probability"] == pytest.approx([0, 1], abs=1e-3)
+    assert (stale["is_clear"], stale["unknown_s"]) == ([False, False], [0, 0])
+    causes = "no prediction yet", "give them in odom", "multiple of poses_per_path", "times go back"
+    for answer, words in zip([early, *refused], causes, strict=True):
+        assert not answer["success"]
+        assert words in answer["message"]
+
+
 def test_a_slow_engine_takes_the_newest_frame_and_loses_no_input(drive_into_planted):
     stamps_ns = drive.stamps(36, rate_hz=12)
 
@@ -211,9 +247,11 @@ def test_inside_a_node_process(start):
 
 def test_the_live_demo_gives_predictions(start, node, exchange, workspace):
     start(Path(workspace["FIERY_NODE"]).with_name("fiery_demo"), "--ros-args", "-p", "seconds:=3")
-    node("checkpoint:=demo", "backend:=torch").wait_for(READY)
+    node("checkpoint:=demo", "backend:=torch", "samples:=2").wait_for(READY)
 
     messages = exchange("--predictions", 5)
 
     assert all(prediction.vehicles for prediction in messages["/fiery/prediction"])
+    shares = [[p.share for p in v.paths] for v in messages["/fiery/prediction"][-1].vehicles]
+    assert all(one in ([1], [0.5, 0.5]) for one in shares)
     assert {p.header.frame_id for p in messages["/fiery/prediction"]} == {"odom"}

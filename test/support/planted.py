@@ -77,6 +77,12 @@ def assert_found(messages, stamp_ns):
     assert centre_of("/fiery/swept", 100) == near(path_m[2])
     assert centre_of("/fiery/flow/speed", 8) == near(path_m[0])  # 4.12 m/s, in units of 0.5.
 
+    costmap = only("/fiery/costmap").info
+    assert outputs.yaw(costmap.origin) == 0
+    assert outputs.place(costmap.origin, [0, 0]) % 0.5 == near([0, 0])
+    lethal = outputs.cells(only("/fiery/costmap").data, costmap) == 100
+    assert outputs.centre_m(lethal, costmap) == pytest.approx(path_m[2], abs=0.1, rel=0)
+
     box = marker("instances")
     assert outputs.place(box.pose, [0, 0]) == near(path_m[0])
     assert outputs.place(box.pose, [1, 0]) == near(path_m[0] + turn[:, 0])

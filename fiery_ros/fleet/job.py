@@ -1,0 +1,83 @@
+"""One bag's replay, as a worker runs it. Its folder appears only once nothing more is written."""
+
+import json
+import shutil
+import tempfile
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fiery_ros.errors import EngineError, FieryError, first_line
+from fiery_ros.settings import Settings
+from fiery_ros.storage import PARTIAL, SUMMARY, VIDEO
+
+if TYPE_CHECKING:
+    from fiery_ros.engines import Engine
+
+# An engine serves one caller at a time, and takes all its process's cores.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Job:
+    """Paths are absolute, because a cluster's workers have working directories of their own."""
+
+    bag: Path
+    out: Path
+    settings: Settings
+    with_video: bool
+    run_id: str  # A worker may outlive a run, and the checkpoint's file change meanwhile.
+
+
+def summary_in(folder: Path) -> dict[str, Any]:
+    """Empty where there is none."""
+    with suppress(OSError, TypeError, ValueError):
+        return dict(json.loads((folder / SUMMARY).read_bytes()))
+    return {}
+
+
+def run(job: Job) -> str:
+    """What went wrong with the bag, if anything. An `EngineError` would be every bag's."""
+    with _ONE_AT_A_TIME:
+        if summary_in(job.out).get("complete"):  # Dask repeats a job whose worker died after it.
+            return ""
+        engine = _engine(job.settings, job.run_id)
+        try:
+            with tempfile.TemporaryDirectory("", PARTIAL, job.out.parent) as staging:
+                return _replay(job, Path(staging, "out"), engine)
+        except OSError as error:
+            return f"{first_line(error)}."
+
+
+@lru_cache(maxsize=1)
+def _engine(settings: Settings, run_id: str) -> "Engine":
+    from fiery_ros.engines import load_engine  # Only workers import PyTorch.
+
+    try:
+        return load_engine(settings)
+    except FieryError as error:
+        raise EngineError(str(error)) from error
+
+
+def _replay(job: Job, staged: Path, engine: "Engine") -> str:
+    from fiery_ros.bags.replay import ignore, replay
+
+    problem = ""
+    try:
+        with ExitStack() as stack:
+            watch = ignore
+            if job.with_video:
+                from fiery_ros.render.video import video
+
+                watch = stack.enter_context(video(staged / VIDEO))
+            replay(job.bag, staged, job.settings, watch, engine=engine, is_quiet=True)
+    except FieryError as error:  # A damaged bag leaves its predictions up to the damage.
+        problem = str(error).replace(str(staged), str(job.out))
+    if summary_in(staged):
+        if summary_in(job.out).get("complete") is False:
+            shutil.rmtree(job.out)
+        staged.rename(job.out)
+    return problem

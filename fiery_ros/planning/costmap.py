@@ -1,0 +1,41 @@
+"""The swept occupancy along the odometry frame's axes: Nav2 ignores a grid's orientation."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fiery_ros.geometry import Pose, invert, planar_pose
+from fiery_ros.prediction.result import UNKNOWN, Prediction
+
+LETHAL = 100
+# Nav2 takes 100 as lethal and 99 as inscribed, so no probability below a vehicle's may reach them.
+_VEHICLE_ABOVE = 0.5
+
+
+class Costmap(NamedTuple):
+    odom_from_corner: Pose
+    cells: NDArray[np.int8]  # [x, y]
+
+
+def costmap_of(prediction: Prediction) -> Costmap:
+    """Its size never changes and its cells lie on one lattice, so that nothing in it shivers."""
+    grid, cell_m = prediction.grid, prediction.grid.resolution_m
+    side = math.ceil(math.hypot(*grid.shape)) + 2
+    middle_m = prediction.odom_from_corner @ [*np.multiply(grid.shape, cell_m / 2), 0, 1]
+    x_m, y_m = np.rint(middle_m[:2] / cell_m - side / 2) * cell_m
+    odom_from_corner = planar_pose(x_m, y_m, z_m=middle_m[2])
+
+    swept = prediction.percent.max(0)
+    swept[prediction.probability.max(0) > _VEHICLE_ABOVE] = LETHAL
+    # In cells, from centre to centre. OpenCV's points are the column and then the row.
+    half = planar_pose(cell_m / 2, cell_m / 2)
+    grid_from_map = invert(prediction.odom_from_corner @ half) @ odom_from_corner @ half
+    affine = grid_from_map[np.ix_([1, 0], [1, 0, 3])] / (1, 1, cell_m)
+    flags, outside = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, [UNKNOWN % 256]
+    cells = cv2.warpAffine(
+        swept.view(np.uint8), affine, (side, side), flags=flags, borderValue=outside
+    )
+    return Costmap(odom_from_corner, cells.view(np.int8))

@@ -1,0 +1,41 @@
+"""Where rays land in a camera's image, through its lens's distortion."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from fiery_ros.camera import Calibration
+
+# OpenCV's models end at 90 degrees from the axis.
+_ANGLES_RAD = np.radians(np.arange(0, 88, 0.25))
+
+
+def is_in_image(calibration: Calibration, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For `[..., 3]` in the camera's axes."""
+    shown = is_within_model(calibration, rays)
+    if shown.any():
+        pixels, size = _pixels(calibration, rays[shown]), (calibration.width, calibration.height)
+        shown[shown.copy()] = ((pixels > -0.5) & (pixels + 0.5 < size)).all(1)
+    return shown
+
+
+def is_within_model(calibration: Calibration, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Further out, a distortion's polynomial folds rays back into the image."""
+    return np.asarray(
+        rays[..., 2] > np.linalg.norm(rays, axis=-1) * np.cos(_reach_rad(calibration))
+    )
+
+
+@lru_cache(maxsize=16)
+def _reach_rad(calibration: Calibration) -> float:
+    rays = np.stack([np.sin(_ANGLES_RAD), 0 * _ANGLES_RAD, np.cos(_ANGLES_RAD)], 1)
+    moves_out = np.diff(_pixels(calibration, rays)[:, 0]) > 0
+    return float(_ANGLES_RAD[np.append(moves_out, False).argmin()])
+
+
+def _pixels(calibration: Calibration, rays: NDArray[np.float64]) -> NDArray[np.float64]:
+    project, still = (cv2.fisheye if calibration.fisheye else cv2).projectPoints, np.zeros(3)
+    lens = calibration.matrix, np.array(calibration.distortion)
+    return np.asarray(project(rays[None], still, still, *lens)[0]).reshape(-1, 2)
