@@ -39,6 +39,7 @@ def candidates(progress_m: float) -> tuple[np.ndarray, np.ndarray]:
 
 def present_alone(prediction: Prediction) -> Prediction:
     held = {n: getattr(prediction, n)[[0] * 5] for n in ("probability", "instance_ids")}
+    held["sampled_ids"] = held["instance_ids"][None]
     return replace(prediction, flow_mps=0 * prediction.flow_mps, **held)
 
 

@@ -44,21 +44,24 @@ def median_ms(predictions: list[Prediction], times_s: np.ndarray, poses: np.ndar
 
 
 def main() -> None:
-    print("| Paths | Poses each | Vehicles | Reach | First call, ms | Later calls, ms |")
-    for count, length, vehicles, top_mps, top_radps in [
-        (10, 21, 40, 15, 0.5),
-        (1000, 21, 0, 15, 0.5),
-        (1000, 21, 40, 15, 0.5),
-        (1000, 101, 40, 15, 0.5),
-        (1000, 21, 100, 40, 3),
-        (10_000, 21, 40, 15, 0.5),
+    print(
+        "| Paths | Poses each | Reach, m | Vehicles | Futures | First call, ms | Later calls, ms |"
+    )
+    for count, length, top_mps, top_radps, vehicles, futures in [
+        (10, 21, 15, 0.5, 40, 1),
+        (1000, 21, 15, 0.5, 40, 1),
+        (1000, 101, 15, 0.5, 40, 1),
+        (1000, 21, 40, 3, 100, 1),
+        (1000, 21, 15, 0.5, 40, 10),
+        (10_000, 21, 15, 0.5, 40, 1),
     ]:
         prediction, times_s = traffic(vehicles), np.linspace(0, 2, length)
+        prediction = replace(prediction, sampled_ids=prediction.sampled_ids.repeat(futures, 0))
         poses = arcs(count, times_s, top_mps, top_radps)
-        first_ms = median_ms([replace(prediction) for _ in range(50)], times_s, poses)
-        later_ms = median_ms([prediction] * 50, times_s, poses)
+        calls = [replace(prediction) for _ in range(50)], [prediction] * 50
+        times_ms = (f"{median_ms(predictions, times_s, poses):.1f}" for predictions in calls)
         print(
-            f"| {count} | {length} | {vehicles} | {2 * top_mps} m | {first_ms:.1f} | {later_ms:.1f} |"
+            f"| {count}", length, 2 * top_mps, vehicles, futures, *times_ms, sep=" | ", end=" |\n"
         )
 
 

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from fiery_ros import Settings
+from fiery_ros import FieryError, Settings
 from fiery_ros.bags.replay import replay
 from fiery_ros.cli.main import main
 from fiery_ros.fleet import job
@@ -131,12 +131,48 @@ def test_bad_bags_cost_no_other_and_are_done_once_mended(bags, tiny_path, tiny_e
     assert (out / "bag/video.mp4").stat().st_size > 1000
 
     shutil.copy(whole, cut)
+    (out / "cut/notes.txt").touch()
     heard = []
     given = {"with_video": True, "resume": True, "report": heard.append}
     replay_all([bags[0], bags[1], cut], out, settings, here, **given)
 
     assert [(row["out"], row["predictions"]) for row in heard] == [("day1_bag", 12), ("cut", 12)]
     assert [row["complete"] for row in summary(out)["bags"]] == [True, False, True, True]
+    assert len(outputs.read(out / "cut")["/fiery/prediction"]) == 12
+    assert (out / "cut/notes.txt").exists()
+
+
+def test_a_link_keeps_its_name_and_a_folder_that_is_there_is_left_alone(
+    bags, tiny_path, tiny_engine, tmp_path
+):
+    out, settings = tmp_path / "out", Settings(tiny_path, precision="fp32")
+    shutil.copy(next(bags[0].glob("*.mcap")), tmp_path / "3fa9c1")
+    (tmp_path / "drive.mcap").symlink_to("3fa9c1")
+    (tmp_path / "loop").symlink_to("loop")
+    replay_all([tmp_path / "loop"], out, settings, here)
+    replay(bags[1], out / "drive", settings)
+
+    (row,) = replay_all([tmp_path / "drive.mcap"], out, settings, here, resume=True)
+
+    assert (row["out"], row["predictions"]) == (f"{tmp_path.name}_drive", 12)
+    assert summary(out / "drive")["predictions"] == 13
+
+
+def test_only_the_living_run_writes_to_its_folder(bags, tiny_path, tiny_engine, tmp_path):
+    out, settings, orphans = tmp_path / "out", Settings(tiny_path, precision="fp32"), []
+
+    def interrupted(jobs):
+        with pytest.raises(FieryError, match="Another run is writing"):
+            replay_all(bags, out, settings, here, resume=True)
+        orphans.extend(jobs)
+        raise KeyboardInterrupt
+        yield
+
+    with pytest.raises(KeyboardInterrupt):
+        replay_all(bags, out, settings, interrupted)
+    job.run(orphans[0])
+
+    assert not [*out.iterdir()]
 
 
 def test_a_folder_is_resumed_only_when_asked_and_with_its_settings(

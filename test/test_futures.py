@@ -85,15 +85,16 @@ def test_an_empty_road_has_futures_too():
     assert not prediction.sampled_ids.any()
 
 
-def test_a_path_that_ends_counts_for_the_one_it_agrees_with():
-    points_m = np.array([[AHEAD, TURNING, TURNING, TURNING]], float)
-    points_m[0, 1:3, 4:] = np.nan
+def test_a_path_that_ends_a_step_early_counts_for_the_one_it_agrees_with():
+    points_m = np.array([[AHEAD, TURNING, TURNING, TURNING, AHEAD]], float)
+    points_m[0, 1:3, 4:] = points_m[0, 4, 1:] = np.nan
 
     (paths,) = distinct_paths(points_m)
 
     assert [(share, m.tolist()) for share, m in paths] == [
-        (0.75, np.array(TURNING).tolist()),
-        (0.25, np.array(AHEAD).tolist()),
+        (0.6, np.array(TURNING).tolist()),
+        (0.2, np.array(AHEAD).tolist()),
+        (0.2, np.array(AHEAD[:1]).tolist()),
     ]
 
 

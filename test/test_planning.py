@@ -91,22 +91,41 @@ def test_what_is_not_known_is_never_clear():
 def test_a_checkpoint_without_a_future_clears_only_the_present():
     whole = World().see([])
     present = {name: getattr(whole, name)[:1] for name in ("probability", "instance_ids")}
-    prediction = replace(whole, flow_mps=whole.flow_mps[:0], **present)
+    present |= {"flow_mps": whole.flow_mps[:0], "sampled_ids": whole.sampled_ids[:, :1]}
+    prediction = replace(whole, **present)
 
     scores = score(prediction, [[(0, 0, 0)] * 2] * 2, [(0, 0), (0, 0.5)])
 
     assert scores.unknown_s.tolist() == [np.inf, 0]
 
 
-def test_an_unlikely_future_costs_and_is_a_conflict_above_the_threshold():
+def test_a_vehicle_of_any_future_is_a_conflict_and_a_likelier_one_costs_more():
     prediction = World(samples=10).see(fork)
-    paths = [straight(8, 4), straight(-5, 6)]
+
+    scores = score(prediction, [straight(-5, 6), straight(8, 4), straight(14, -4)])
+
+    assert scores.conflict_id.tolist() == [0, *[prediction.vehicles[1].id] * 2]
+    assert scores.cost.argsort().tolist() == [0, 1, 2]
+
+
+def test_futures_that_differ_in_speed_all_cross_a_path_although_no_cell_is_likely():
+    prediction = World(samples=10).see(lambda latent: [straight(22, 0, -17 - 2.5 * latent[0])])
+
+    scores = score(prediction, [straight(0, 0, yaw_rad=1.57)])
+
+    assert prediction.probability[:, 46:51].max() < 0.5
+    assert scores.conflict_s == pytest.approx([1.0], abs=0.11)
+
+
+def test_a_lower_threshold_makes_conflicts_of_doubtful_cells():
+    prediction = World().see([])
+    prediction.probability[:, 48, 24] = 0.3
+    paths = [straight(0, 0), straight(-5, 6)]
 
     usual, wary = score(prediction, paths), score(prediction, paths, threshold=0.2)
 
-    assert usual.is_clear.all()
-    assert 0.3 < usual.cost[0] - usual.cost[1] < 0.6
-    assert wary.is_clear.tolist() == [False, True]
+    assert usual.cost == pytest.approx([0.6, 0])
+    assert (usual.is_clear.tolist(), wary.is_clear.tolist()) == ([True, True], [False, True])
 
 
 @pytest.mark.parametrize(
@@ -133,10 +152,12 @@ def test_bad_candidates_are_refused_with_the_cause(change, words):
 
 
 def test_the_costmap_has_each_cell_of_the_swept_grid_where_it_is():
-    world, shapes = World(samples=10), set()
+    world, shapes = World(), set()
     for t_s, yaw_rad in enumerate(np.linspace(-0.7, 2.3, 7)):
-        prediction = world.see(fork, t_s, (t_s, 0.1, yaw_rad), drive.CAMERAS[:4])
-        corner, cells = costmap_of(prediction)
+        prediction = world.see(
+            [straight(-15, -8), straight(0, -4, 6)], t_s, (t_s, 0.1, yaw_rad), drive.CAMERAS[:4]
+        )
+        corner, cells = costmap_of(replace(prediction, vehicles=()))
 
         centres_m = corner[:2, 3] + (np.moveaxis(np.indices(cells.shape), 0, -1) + 0.5) * 0.5
         grid = prediction.odom_from_corner
@@ -149,3 +170,15 @@ def test_the_costmap_has_each_cell_of_the_swept_grid_where_it_is():
         shapes.add(cells.shape)
 
     assert len(shapes) == 1
+
+
+def test_the_costmap_has_no_gap_behind_a_fast_vehicle_nor_in_a_fork():
+    def is_lethal(prediction, *pose):
+        corner, cells = costmap_of(prediction)
+        return cells[tuple(((in_odom(pose)[:2] - corner[:2, 3]) // 0.5).astype(int))] == 100
+
+    fast = World().see([straight(-20, 3, 20)])
+
+    assert all(is_lethal(fast, x_m, y_m, 0) for x_m in range(-20, 20) for y_m in (2.7, 3.3))
+    assert not any(is_lethal(fast, x_m, y_m, 0) for x_m in range(-20, 20) for y_m in (1.2, 4.8))
+    assert is_lethal(World(samples=10).see(fork), 8, 2.4, 0)

@@ -147,10 +147,10 @@ def test_fine_detail_does_not_alias():
 
 
 def test_what_resampling_cannot_mend_is_said(caplog):
-    up, low = camera("up", pitch_deg=-80), camera("low", 0.4)
+    down, low = camera("down", pitch_deg=28), camera("low", 0.4)
 
-    assert len(prepared([up, low]).rgb) == 1
-    assert "up is left out" in caplog.text
+    assert len(prepared([down, low]).rgb) == 1
+    assert "down is left out" in caplog.text
     assert "low is 0.4 m above the base frame" in caplog.text
-    with pytest.raises(FrameError, match="No camera shows the horizon"):
-        prepared([up])
+    with pytest.raises(FrameError, match="No camera shows the far road"):
+        prepared([down])

@@ -57,6 +57,23 @@ def test_a_hidden_vehicle_is_awaited_but_not_published(hidden_s, is_same):
     assert (after.id == before.id) == is_same
 
 
+def test_an_oncoming_vehicle_does_not_take_the_id_of_one_that_has_left():
+    world = World()
+    world.see([straight(21, -2, 10)])
+
+    assert world.see([straight(21, 2, -10)], 1).vehicles[0].id == 2
+
+
+def test_smoothing_never_leaves_a_vehicle_far_from_its_cells():
+    world = World()
+    for t_s in np.arange(0, 2, 0.5):
+        world.see([straight(5, 3)], t_s)
+
+    (vehicle,) = world.see([straight(5, 5)], 1.7).vehicles
+
+    assert vehicle.position_m[:2] == pytest.approx(in_odom((5, 5, 0))[:2], abs=0.1, rel=0)
+
+
 @pytest.mark.parametrize("jump", [{"time_s": 0.5}, {"time_s": 1.1, "ego": (12, 0, 0)}])
 def test_no_id_crosses_a_jump(jump):
     world = World()

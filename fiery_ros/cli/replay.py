@@ -38,7 +38,8 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
 
     def report(row: Row) -> None:
         outcome = row["error"] or f"{row['predictions']} predictions in {row['out']}"
-        print(f"{row['bag']}: {outcome}", flush=True)
+        dropped = f", and {row['frames_dropped']} frames dropped" * bool(row["frames_dropped"])
+        print(f"{row['bag']}: {outcome}{dropped * row['complete']}", flush=True)
 
     workers = partial(on_processes, count=arguments.jobs or 1)
     if arguments.scheduler is not None:

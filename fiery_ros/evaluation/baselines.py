@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fiery_ros.evaluation.metrics import Forecast
-from fiery_ros.prediction.result import Prediction
+from fiery_ros.prediction.result import VEHICLE_ABOVE, Prediction
 
 
 def model(prediction: Prediction) -> Forecast:
-    return Forecast(prediction.probability > 0.5, prediction.instance_ids)
+    return Forecast(prediction.probability > VEHICLE_ABOVE, prediction.instance_ids)
 
 
 def static(prediction: Prediction) -> Forecast:

@@ -1,19 +1,21 @@
-"""The output folder of many bags: a name for each, what is missing, and the one summary."""
+"""The output folder of many bags: what it lacks, who may write to it, and its one summary."""
 
+import fcntl
+import hashlib
 import json
+import os
 import shutil
 import uuid
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
-from itertools import chain, count
-from os.path import expanduser, realpath
 from pathlib import Path
 from typing import Any
 
+from fiery_ros import limits
 from fiery_ros.errors import FieryError
-from fiery_ros.fleet.job import Job, summary_in
+from fiery_ros.fleet.job import Job, summary_in, summary_of
+from fiery_ros.fleet.names import distinct, folder_names
 from fiery_ros.fleet.workers import Workers
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.model.download import OFFICIAL_FILES
@@ -39,85 +41,110 @@ def replay_all(
     report: Callable[[Row], None] = lambda _: None,
 ) -> list[Row]:
     """Returns the summary's rows for `bags`. `report` hears of each as it ends."""
-    out, bags = out.resolve(), [*dict.fromkeys(bag.resolve() for bag in bags)]
-    if settings.checkpoint not in (DEMO_CHECKPOINT, *OFFICIAL_FILES):
-        settings = replace(settings, checkpoint=realpath(expanduser(settings.checkpoint)))  # noqa: PTH111
-    asked = json.loads(json.dumps(asdict(settings) | {"video": with_video}))
-    earlier = _earlier_rows(out, asked) if resume and (out / SUMMARY).exists() else None
-    if earlier is None:
-        if "bags" in summary_in(out):
-            raise FieryError(f"{out} holds an earlier run: give --resume, or --out a new folder.")
+    out, bags, (settings, sha256) = out.absolute(), distinct(bags), _pinned(settings)
+    asked = asdict(settings) | {"video": with_video, "checkpoint_sha256": sha256}
+    if "bags" not in summary_in(out):
         check_destination(out, may_hold=(PARTIAL,))
-    names = _names(bags, {Path(row["bag"]): row["out"] for row in earlier or ()})
-    problems = {Path(row["bag"]): row["error"] for row in earlier or ()}
+    with _alone_in(out):
+        ledger = _Ledger(out, bags, json.loads(json.dumps(asked)), resume)
+        run_file = out / f"{PARTIAL}{uuid.uuid4().hex}"
+        missing = (bag for bag in bags if not ledger.row(bag)["complete"])
+        jobs = [
+            Job(bag, out / ledger.names[bag], settings, with_video, run_file) for bag in missing
+        ]
+        ledger.write()  # Now, so that a run which is killed has its names and settings on record.
+        _remove_partials(out)
+        run_file.touch()
+        try:
+            with closing(workers(jobs)) as results:
+                for job, problem in results if jobs else ():
+                    ledger.problems[job.bag] = problem
+                    report(ledger.row(job.bag))
+        finally:
+            _remove_partials(out)
+            ledger.write()
+            if not any(ledger.problems.values()) and [*out.iterdir()] == [out / SUMMARY]:
+                (out / SUMMARY).unlink()  # Nothing was done, so any command may start afresh.
+    return [*map(ledger.row, bags)]
 
-    def row(bag: Path) -> Row:
-        summary = summary_in(out / names[bag])
+
+class _Ledger:
+    """Whether a bag is done is read from its own folder, so that no crash can falsify it."""
+
+    def __init__(self, out: Path, bags: list[Path], asked: dict[str, Any], resume: bool) -> None:
+        self._out, self._asked = out, asked
+        if stored := summary_in(out):
+            self._check(stored, resume)
+        earlier = {Path(row["bag"]): row for row in stored.get("bags", ())}
+        self.problems = {bag: row["error"] for bag, row in earlier.items()}
+        self.names = {bag: row["out"] for bag, row in earlier.items()}
+        taken = {SUMMARY, *self.names.values(), *(entry.name for entry in out.iterdir())}
+        self.names |= folder_names([bag for bag in bags if bag not in earlier], taken)
+
+    def row(self, bag: Path) -> Row:
+        summary = summary_of(bag, self._out / self.names[bag])
         complete = summary.get("complete", False)
         return {
             "bag": str(bag),
-            "out": names[bag],
+            "out": self.names[bag],
             "complete": complete,
             "predictions": summary.get("predictions", 0),
-            "error": "" if complete else problems.get(bag) or _NOT_DONE,
+            "frames_dropped": summary.get("frames_dropped", 0),
+            "error": "" if complete else self.problems.get(bag) or _NOT_DONE,
         }
 
-    def write_summary() -> None:
-        rows = [*map(row, names)]
-        whole = {
-            "version": VERSION,
-            "complete": all(r["complete"] for r in rows),
-            "settings": asked,
-        }
-        with uninterrupted(), replacing(out / SUMMARY) as partial:
-            partial.write_text(json.dumps(whole | {"bags": rows}, indent=2))
+    def write(self) -> None:
+        rows = [*map(self.row, self.names)]
+        complete = all(row["complete"] for row in rows)
+        whole = {"version": VERSION, "complete": complete, "settings": self._asked, "bags": rows}
+        with uninterrupted(), replacing(self._out / SUMMARY) as partial:
+            partial.write_text(json.dumps(whole, indent=2))
 
-    run_id = uuid.uuid4().hex
-    jobs = [
-        Job(b, out / names[b], settings, with_video, run_id) for b in bags if not row(b)["complete"]
-    ]
-    out.mkdir(parents=True, exist_ok=True)
-    write_summary()  # Now, so that a run which is killed has its names and settings on record.
-    try:
-        with closing(workers(jobs)) as results:
-            for job, problem in results if jobs else ():
-                problems[job.bag] = problem
-                report(row(job.bag))
-    finally:
-        for abandoned in out.glob(f"{PARTIAL}*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        write_summary()
-        if not any(problems.values()) and [*out.iterdir()] == [out / SUMMARY]:
-            (out / SUMMARY).unlink()  # Nothing was done, so a corrected command may start afresh.
-    return [*map(row, bags)]
-
-
-def _earlier_rows(out: Path, asked: dict[str, Any]) -> list[Row]:
-    stored = summary_in(out)
-    if stored.get("version") != VERSION or "bags" not in stored:
-        raise FieryError(f"{out / SUMMARY} is not that of a run on many bags: give --out another.")
-    for key, value in stored["settings"].items():
-        if key not in _MAY_CHANGE and asked.get(key) != value:
+    def _check(self, stored: dict[str, Any], resume: bool) -> None:
+        if stored.get("version") != VERSION:
+            raise FieryError(f"{self._out / SUMMARY} needs a newer fiery_ros.")
+        if not resume:
             raise FieryError(
-                f"{out} was replayed with {key} {value!r}, not {asked.get(key)!r}: "
-                "repeat its command to resume it, or give --out a new folder."
+                f"{self._out} holds an earlier run: give --resume, or --out a new folder."
             )
-    return list(stored["bags"])
+        for key, value in stored["settings"].items():
+            if key not in _MAY_CHANGE and self._asked.get(key) != value:
+                raise FieryError(
+                    f"{self._out} was replayed with {key} {value!r}, not {self._asked.get(key)!r}: "
+                    "repeat its command to resume it, or give --out a new folder."
+                )
 
 
-def _names(bags: Sequence[Path], earlier: dict[Path, str]) -> dict[Path, str]:
-    """A bag's own name, after as many of its parents' as tell it from the others."""
+def _pinned(settings: Settings) -> tuple[Settings, str]:
+    """With a checkpoint's file by its absolute path, and that file's digest."""
+    if settings.checkpoint in (DEMO_CHECKPOINT, *OFFICIAL_FILES):
+        return settings, ""
+    path, sha256 = Path(os.path.expanduser(settings.checkpoint)).absolute(), ""  # noqa: PTH111
+    with suppress(OSError):  # The workers say what is wrong with it.
+        if path.stat().st_size <= limits.CHECKPOINT_BYTES:
+            sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    return replace(settings, checkpoint=str(path)), sha256
 
-    def choices(bag: Path) -> list[str]:
-        parts = [*bag.parent.parts[1:], bag.stem if bag.suffix in (".mcap", ".db3") else bag.name]
-        return ["_".join(parts[-depth:]).lstrip(".") for depth in range(1, len(parts) + 1)]
 
-    names, taken = dict(earlier), {"", SUMMARY, *earlier.values()}
-    uses = Counter(name for bag in bags for name in choices(bag))
-    for bag in bags:
-        if bag not in names:
-            numbered: Iterator[str] = (f"{choices(bag)[0]}_{number}" for number in count(1))
-            free = chain((name for name in choices(bag) if uses[name] == 1), numbered)
-            names[bag] = next(name for name in free if name not in taken)
-            taken.add(names[bag])
-    return names
+@contextmanager
+def _alone_in(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    folder = os.open(out, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FieryError(f"Another run is writing to {out}: wait for it, or stop it.") from None
+        except OSError:  # NFS locks no folders.
+            pass
+        yield
+    finally:
+        os.close(folder)
+
+
+def _remove_partials(out: Path) -> None:
+    for abandoned in out.glob(f"{PARTIAL}*"):
+        if abandoned.is_dir():
+            shutil.rmtree(abandoned, ignore_errors=True)
+        else:
+            abandoned.unlink()

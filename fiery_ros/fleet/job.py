@@ -1,7 +1,6 @@
 """One bag's replay, as a worker runs it. Its folder appears only once nothing more is written."""
 
 import json
-import shutil
 import tempfile
 import threading
 from contextlib import ExitStack, suppress
@@ -29,7 +28,7 @@ class Job:
     out: Path
     settings: Settings
     with_video: bool
-    run_id: str  # A worker may outlive a run, and the checkpoint's file change meanwhile.
+    run_file: Path  # Exists while its run does. A cluster's workers and jobs outlive that.
 
 
 def summary_in(folder: Path) -> dict[str, Any]:
@@ -39,12 +38,18 @@ def summary_in(folder: Path) -> dict[str, Any]:
     return {}
 
 
+def summary_of(bag: Path, out: Path) -> dict[str, Any]:
+    summary = summary_in(out)
+    return summary if summary.get("bag") == str(bag) else {}
+
+
 def run(job: Job) -> str:
     """What went wrong with the bag, if anything. An `EngineError` would be every bag's."""
     with _ONE_AT_A_TIME:
-        if summary_in(job.out).get("complete"):  # Dask repeats a job whose worker died after it.
+        # Dask repeats a job whose worker died just after it.
+        if summary_of(job.bag, job.out).get("complete"):
             return ""
-        engine = _engine(job.settings, job.run_id)
+        engine = _engine(job.settings, job.run_file)
         try:
             with tempfile.TemporaryDirectory("", PARTIAL, job.out.parent) as staging:
                 return _replay(job, Path(staging, "out"), engine)
@@ -53,7 +58,8 @@ def run(job: Job) -> str:
 
 
 @lru_cache(maxsize=1)
-def _engine(settings: Settings, run_id: str) -> "Engine":
+def _engine(settings: Settings, run_file: Path) -> "Engine":
+    """Once for each run: between two, the checkpoint's file may change."""
     from fiery_ros.engines import load_engine  # Only workers import PyTorch.
 
     try:
@@ -76,8 +82,15 @@ def _replay(job: Job, staged: Path, engine: "Engine") -> str:
             replay(job.bag, staged, job.settings, watch, engine=engine, is_quiet=True)
     except FieryError as error:  # A damaged bag leaves its predictions up to the damage.
         problem = str(error).replace(str(staged), str(job.out))
-    if summary_in(staged):
-        if summary_in(job.out).get("complete") is False:
-            shutil.rmtree(job.out)
-        staged.rename(job.out)
+    if summary_in(staged) and job.run_file.exists():
+        _publish(job, staged)
     return problem
+
+
+def _publish(job: Job, staged: Path) -> None:
+    if not summary_of(job.bag, job.out):
+        staged.rename(job.out)
+        return
+    # Over what a damaged bag left, with the summary last. Whatever else lies there stays.
+    for file in sorted(staged.iterdir(), key=lambda file: file.name == SUMMARY):
+        file.replace(job.out / file.name)

@@ -1,12 +1,13 @@
 """Runs jobs on this machine's processes or on a Dask cluster, and gives each one's problem."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from typing import Any
@@ -16,6 +17,7 @@ from fiery_ros.fleet.job import Job, run
 
 CONNECT_TIMEOUT_S = 10
 _KILLED = "Its worker died each time, as when memory runs out: give fewer --jobs."
+_log = logging.getLogger(__name__)
 
 Results = Generator[tuple[Job, str], None, None]
 Workers = Callable[[Sequence[Job]], Results]
@@ -59,20 +61,26 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Results:
         from distributed import Client, as_completed
     except ImportError as error:
         raise FieryError("--scheduler needs Dask: pip install 'fiery_ros[cluster]'.") from error
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its tracebacks repeat our errors.
     with ExitStack() as stack:
         try:
             client = stack.enter_context(Client(address, timeout=CONNECT_TIMEOUT_S))
         except (OSError, ValueError) as error:
             raise FieryError(f"No Dask scheduler at {address} ({first_line(error)}).") from error
+        if not client.nthreads():
+            _log.warning(f"Waiting for workers: the scheduler at {address} has none.")
         futures = dict(zip(client.map(run, jobs, pure=False), jobs, strict=True))
-        for future in as_completed(futures):
-            yield futures[future], _problem(future)
+        try:
+            for future in as_completed(futures):
+                yield futures[future], _problem(future)
+        except CancelledError as error:
+            raise FieryError(f"The scheduler at {address} has gone: give --resume.") from error
 
 
 def _problem(future: Any) -> str:
     try:
         return str(future.result())
-    except EngineError:
+    except (CancelledError, EngineError):
         raise
     except Exception as error:  # Whatever a bag has caused must not cost the others.
         return f"{type(error).__name__}: {first_line(error)}."
@@ -95,6 +103,7 @@ def _start(cores: list[int]) -> None:
     """Before PyTorch and OpenVINO count the cores."""
     os.sched_setaffinity(0, cores)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
+    logging.basicConfig(format="fiery: %(message)s")
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.geometry import Pose, invert, planar_pose
-from fiery_ros.prediction.result import UNKNOWN, Prediction
+from fiery_ros.prediction.result import UNKNOWN, VEHICLE_ABOVE, Prediction
 
-LETHAL = 100
-# Nav2 takes 100 as lethal and 99 as inscribed, so no probability below a vehicle's may reach them.
-_VEHICLE_ABOVE = 0.5
+LETHAL = 100  # To Nav2, by default, all below is free.
+_SUBCELL_BITS = 4
 
 
 class Costmap(NamedTuple):
@@ -29,7 +28,7 @@ def costmap_of(prediction: Prediction) -> Costmap:
     odom_from_corner = planar_pose(x_m, y_m, z_m=middle_m[2])
 
     swept = prediction.percent.max(0)
-    swept[prediction.probability.max(0) > _VEHICLE_ABOVE] = LETHAL
+    swept[prediction.probability.max(0) > VEHICLE_ABOVE] = LETHAL
     # In cells, from centre to centre. OpenCV's points are the column and then the row.
     half = planar_pose(cell_m / 2, cell_m / 2)
     grid_from_map = invert(prediction.odom_from_corner @ half) @ odom_from_corner @ half
@@ -38,4 +37,11 @@ def costmap_of(prediction: Prediction) -> Costmap:
     cells = cv2.warpAffine(
         swept.view(np.uint8), affine, (side, side), flags=flags, borderValue=outside
     )
+    # A fast vehicle leaves gaps between its steps, and futures that differ leave no likely cell.
+    for vehicle in prediction.vehicles:
+        width = int(vehicle.width_m / cell_m) - 1  # OpenCV draws a line a cell wider.
+        for _, points_m in vehicle.paths:
+            places = (points_m[:, 1::-1] - (y_m, x_m)) / cell_m - 0.5
+            line = np.rint(places * 2**_SUBCELL_BITS).astype(np.int32)
+            cv2.polylines(cells, [line], False, [LETHAL], max(width, 1), shift=_SUBCELL_BITS)
     return Costmap(odom_from_corner, cells.view(np.int8))

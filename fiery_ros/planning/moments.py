@@ -1,4 +1,4 @@
-"""A prediction's occupancy at moments so close that nothing passes through a vehicle between them.
+"""A prediction's occupancy at moments closer together than its steps.
 
 A cell holds its level times 256, plus its vehicle's number. So a maximum over cells finds the
 worst of them and its vehicle at once.
@@ -27,53 +27,63 @@ class Moments(NamedTuple):
 
 @lru_cache(maxsize=1)  # A planner may ask many times about one prediction.
 def moments_of(prediction: Prediction, threshold: float) -> Moments:
-    """Between two steps, vehicles move along their flow. Other cells have the worse of the two."""
-    probability, ids = prediction.probability, prediction.instance_ids
+    """Every future's vehicles are conflicts, and move from step to step.
+
+    The mean would not do: futures that differ in speed all cross a lane, and no cell is likely.
+    """
+    probability, futures = prediction.probability, prediction.sampled_ids
     id_of_number = np.array([0, *(vehicle.id for vehicle in prediction.vehicles)], np.uint16)
     number_of_id = np.zeros(2**16, np.uint8)
     number_of_id[id_of_number] = np.arange(len(id_of_number))
+    percent = (100 * probability.clip(0) + 0.5).astype(np.uint16)
 
-    at_steps = (100 * probability.clip(0) + 0.5).astype(np.uint16)
-    at_steps[probability > threshold] += CONFLICT_LEVEL
-    at_steps[probability == UNKNOWN] = UNKNOWN_LEVEL
-    at_steps <<= 8
-    is_vehicle = ids > 0
-    still = at_steps * ~is_vehicle
-    at_steps[is_vehicle] += number_of_id[ids[is_vehicle]]
+    flat = np.flatnonzero(futures > 0)
+    ids, (future, step, *place) = futures.take(flat), np.unravel_index(flat, futures.shape)
+    at, places = (step, *place), np.array(place, np.float32)
+    values = (CONFLICT_LEVEL + percent[at]) << 8 | number_of_id[ids]
 
+    still = percent + (probability > threshold) * np.uint16(CONFLICT_LEVEL)
+    still[at] = 0
+    still[probability == UNKNOWN] = UNKNOWN_LEVEL
+    still <<= 8
     parts = math.ceil(prediction.step_s / MOMENT_S - 1e-6)
-    cells = np.empty((1 + parts * (len(ids) - 1), *ids.shape[1:]), np.uint16)
-    cells[::parts] = at_steps
-    shares = np.arange(1, parts) / parts
-    places = [np.array(np.divmod(np.flatnonzero(step), ids.shape[2])) for step in is_vehicle]
-    for step in range(len(ids) - 1):
-        between = cells[step * parts + 1 : (step + 1) * parts]
-        between[:] = np.maximum(still[step], still[step + 1])
-        now, then = places[step : step + 2]
-        values_now, values_then = at_steps[step][tuple(now)], at_steps[step + 1][tuple(then)]
-        moves = np.zeros(now.shape)
-        if len(prediction.flow_mps):
-            cells_per_mps = prediction.step_s / prediction.grid.resolution_m
-            moves = prediction.flow_mps[step][:, now[0], now[1]] * cells_per_mps
-        # Back from the next step too, whose vehicles need not be quite where the flow leads.
-        numbers = values_now & 255
-        means = np.array([np.bincount(numbers, axis * (numbers > 0), 256) for axis in moves])
-        means = means / np.bincount(numbers, minlength=256).clip(1)
-        _draw(between, now, moves, shares, values_now)
-        _draw(between, then, means[:, values_then & 255], shares - 1, values_then)
+    cells = np.empty((1 + parts * (len(still) - 1), *still.shape[1:]), np.uint16)
+    cells[:-1].reshape(-1, parts, *still.shape[1:])[:] = np.maximum(still[:-1], still[1:])[:, None]
+    cells[::parts] = still
+
+    came, goes = _moves(future << 32 | step << 16 | ids, places)
+    if len(flow_mps := prediction.flow_mps):  # For a vehicle that the next step has lost
+        is_lost = np.isnan(goes[0]) & (step < len(flow_mps))
+        lost_step, x, y = (index[is_lost] for index in at)
+        goes[:, is_lost] = (
+            flow_mps[lost_step, :, x, y].T * prediction.step_s / prediction.grid.resolution_m
+        )
+    came, goes = np.nan_to_num(came), np.nan_to_num(goes)
+    for offset in range(1 - parts, parts):
+        moved = np.rint(places + offset / parts * (goes if offset > 0 else came)).astype(np.int32)
+        _draw(cells, step * parts + offset, moved, values)
     return Moments(np.arange(len(cells)) * prediction.step_s / parts, cells, id_of_number)
 
 
+def _moves(keys: NDArray[np.intp], places: NDArray[np.float32]) -> NDArray[np.float32]:
+    """For each cell, how far its instance's centre came from the last step, and goes to the next.
+
+    A key is future, step and id. NaN where that step lacks the instance.
+    """
+    instances, member, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    centres = np.array([np.bincount(member, axis) for axis in places]) / counts
+    _, earlier, later = np.intersect1d(instances + (1 << 16), instances, True, True)
+    moves = np.full((2, *centres.shape), np.nan, np.float32)
+    moves[0][:, later] = moves[1][:, earlier] = centres[:, later] - centres[:, earlier]
+    return moves.take(member, -1)
+
+
 def _draw(
-    maps: NDArray[np.uint16],
-    places: NDArray[np.intp],
-    moves: NDArray[np.float64],
-    shares: NDArray[np.float64],
+    cells: NDArray[np.uint16],
+    moment: NDArray[np.intp],
+    places: NDArray[np.int32],
     values: NDArray[np.uint16],
 ) -> None:
-    """Into each of `maps`, `values` at `places`, moved by that map's share of `moves`."""
-    count, cells_x, cells_y = maps.shape
-    x, y = np.rint(places[:, None] + shares[:, None] * moves[:, None]).astype(np.intp)
-    inside = (x >= 0) & (x < cells_x) & (y >= 0) & (y < cells_y)
-    flat = (np.arange(count)[:, None] * cells_x + x) * cells_y + y
-    np.maximum.at(maps.reshape(-1), flat[inside], np.broadcast_to(values, flat.shape)[inside])
+    (count, cells_x, cells_y), (x, y) = cells.shape, places
+    inside = (moment >= 0) & (moment < count) & (x >= 0) & (x < cells_x) & (y >= 0) & (y < cells_y)
+    np.maximum.at(cells.reshape(-1), ((moment * cells_x + x) * cells_y + y)[inside], values[inside])

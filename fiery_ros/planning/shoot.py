@@ -12,9 +12,9 @@ from fiery_ros.errors import FieryError
 from fiery_ros.geometry import wrapped, yaw_of
 from fiery_ros.planning.footprint import Discs, worst_cells
 from fiery_ros.planning.moments import CONFLICT_LEVEL, MOMENT_S, UNKNOWN_LEVEL, moments_of
-from fiery_ros.prediction.result import Prediction
+from fiery_ros.prediction.result import VEHICLE_ABOVE, Prediction
 
-THRESHOLD, TEMPERATURE = 0.5, 0.1
+TEMPERATURE = 0.1
 # With these, any clear path costs less than any unknown one, and that less than any conflict.
 UNKNOWN_RISK, CONFLICT_RISK = 1.0, 2.0
 _INSTANT_S = 1e-6
@@ -33,7 +33,7 @@ class PathScores:
 
     cost: NDArray[np.float64]  # The worst moment's risk, plus the mean risk
     probability: NDArray[np.float64]  # softmax(-cost / temperature)
-    conflict_s: NDArray[np.float64]  # When it first touches a cell above the threshold
+    conflict_s: NDArray[np.float64]  # When it first touches a vehicle of any future
     conflict_id: NDArray[np.uint16]  # That cell's vehicle; 0 if it is none of the present ones
     unknown_s: NDArray[np.float64]  # When it first is not known to be clear or in conflict
 
@@ -48,7 +48,7 @@ def score_paths(
     poses: ArrayLike,
     footprint_m: ArrayLike,
     *,
-    threshold: float = THRESHOLD,
+    threshold: float = VEHICLE_ABOVE,
     temperature: float = TEMPERATURE,
 ) -> PathScores:
     """`poses` is `[N, T, 3]`: the base frame's x, y and yaw in the odometry frame.
@@ -56,10 +56,10 @@ def score_paths(
     `times_s` is `[T]` or `[N, T]`, from the prediction's stamp. `footprint_m` is `[corners, 2]`.
     """
     times, poses, corners_m = _checked(times_s, poses, footprint_m)
-    if not (0 < threshold <= THRESHOLD and 0 < temperature < np.inf):
+    if not (0 < threshold <= VEHICLE_ABOVE and 0 < temperature < np.inf):
         raise FieryError(
             f"threshold is {threshold:g} and temperature {temperature:g}: both must be above 0, "
-            f"and threshold at most {THRESHOLD:g}."
+            f"and threshold at most {VEHICLE_ABOVE:g}."
         )
     moments, discs = moments_of(prediction, threshold), Discs.covering(corners_m)
     moments_s, first_s, last_s = moments.times_s[:, None], times[:, 0], times[:, -1]

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from fiery_ros.camera import Camera
 from fiery_ros.geometry import Grid
 from fiery_ros.prediction.prepare import Views
+from fiery_ros.prediction.projection import BEARINGS_RAD, HORIZON
 
-_BEARINGS = 1440
-BEARINGS_RAD = np.arange(_BEARINGS) * (2 * np.pi / _BEARINGS)
-_HORIZON = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD), np.zeros(_BEARINGS)])
+_BEARINGS = len(BEARINGS_RAD)
 
 
 def covered_cells(views: Views, grid: Grid) -> NDArray[np.bool_]:
@@ -45,7 +44,7 @@ def _seen(
 ) -> NDArray[np.bool_]:
     """`[cameras, bearings]`, by each bearing's point on the horizon."""
     pixel_from_ego = intrinsics @ ego_from_camera[:, :3, :3].swapaxes(1, 2)
-    u, v, ahead = (pixel_from_ego @ _HORIZON).swapaxes(0, 1)
+    u, v, ahead = (pixel_from_ego @ HORIZON.T).swapaxes(0, 1)
     # A camera tilted until the horizon has just left its image still looks along those bearings.
     is_level = np.abs(v - rows / 2 * ahead) <= 2 * rows * ahead
     left, right = columns_px.T[..., None] * ahead

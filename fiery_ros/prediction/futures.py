@@ -23,7 +23,7 @@ def standard_noise(count: int, channels: int) -> NDArray[np.float64]:
 def distinct_paths(points_m: NDArray[np.float64]) -> list[tuple[Path, ...]]:
     """`[vehicles, futures, steps, 3]`, NaN once a path has ended, to each one's likeliest first.
 
-    A path stands for all that are close to it for as long as they last.
+    A path stands for all that stay close to it, and end with it or a step before.
     """
     vehicles, futures = points_m.shape[:2]
     lengths = np.isfinite(points_m[..., 0]).sum(-1)
@@ -32,7 +32,8 @@ def distinct_paths(points_m: NDArray[np.float64]) -> list[tuple[Path, ...]]:
 
     apart_m = np.nan_to_num(np.linalg.norm(points_m[:, :, None] - points_m[:, None], axis=-1))
     apart_m = apart_m.max(-1)
-    is_close, is_left = apart_m <= SAME_PATH_M, np.ones((vehicles, futures), bool)
+    is_close = (apart_m <= SAME_PATH_M) & (lengths[..., None] - lengths[:, None] <= 1)
+    is_left = np.ones((vehicles, futures), bool)
     paths: list[list[Path]] = [[] for _ in range(vehicles)]
     while is_left.any():
         members = is_close & is_left[:, None]

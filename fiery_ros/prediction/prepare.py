@@ -91,7 +91,7 @@ class Preparer:
         if not any(fitted):
             if failure:
                 raise ImageError(failure)
-            raise FrameError("No camera shows the horizon or the road: check their mounts.")
+            raise FrameError("No camera shows the far road: check their mounts and tilts.")
         return Views.of(frame, fitted)
 
     def _begin(self, exposure: Exposure, views: list[View] | None) -> Callable[[], list[Fitted]]:

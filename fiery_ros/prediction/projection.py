@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from fiery_ros.camera import Calibration
 
+BEARINGS_RAD = np.linspace(0, 2 * np.pi, 1440, endpoint=False)
+HORIZON = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD), 0 * BEARINGS_RAD], 1)
 # OpenCV's models end at 90 degrees from the axis.
 _ANGLES_RAD = np.radians(np.arange(0, 88, 0.25))
 

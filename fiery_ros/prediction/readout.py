@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fiery_ros.engines.engine import Heads
 from fiery_ros.prediction.grouping import group
-from fiery_ros.prediction.result import UNKNOWN
+from fiery_ros.prediction.result import UNKNOWN, VEHICLE_ABOVE
 
 
 class Maps(NamedTuple):
@@ -32,7 +32,7 @@ def read_out(heads: Heads, covered: Tensor, mps_per_flow: float) -> Maps:
         offset = _rows((offset * weight).sum(0), offset)
         flow = None if flow is None else _rows((flow * weight).sum(0), flow)
 
-    is_vehicle = probability > 0.5
+    is_vehicle = probability > VEHICLE_ABOVE
     # Flow was trained on vehicle cells only, and never on the last step.
     flow_mps = offset[:0] if flow is None else flow[:-1] * (is_vehicle[:-1] * mps_per_flow)
     groups = group(is_vehicle[:, 0], centreness[:, 0], offset, flow_mps)

@@ -14,8 +14,9 @@ UNSEEN_S = 2.0  # How long a track waits for its vehicle
 LONGEST_GAP_S = 5.0  # Between two predictions
 # A vehicle is looked for within this of where its velocity leads.
 GATE_M, GATE_MPS, GATE_SHARE_OF_SPEED, UNKNOWN_SPEED_MPS = 2.5, 1.0, 0.25, 15.0
+OPPOSED_MPS = 2.0
 STANDING_MPS = 0.5
-SMOOTHING_S = 1.0
+SMOOTHING_S, JITTER_M = 1.0, 1.0
 # Without flow, a velocity takes this much of a track.
 SETTLING_S = 0.4
 
@@ -77,6 +78,8 @@ class Tracker:
         miss_m = np.abs(moved_m - mean_mps * elapsed_s)
         doubt_mps = np.nan_to_num(GATE_SHARE_OF_SPEED * np.abs(before_mps), nan=UNKNOWN_SPEED_MPS)
         is_near = miss_m < GATE_M + (GATE_MPS + doubt_mps) * elapsed_s
+        # Such as one that leaves the grid, and one that enters in the other lane.
+        is_near &= ~((before_mps * now_mps.conj()).real < -(OPPOSED_MPS**2))
         # A track that was seen last time goes before one that has been waiting.
         fit = is_near * np.exp(-miss_m / GATE_M - (tracks["seen_ns"] < self._stamp_ns) / 2)
         known, found = linear_sum_assignment(fit, maximize=True)
@@ -98,6 +101,7 @@ def _continued(before: NDArray[np.void], now: NDArray[np.void]) -> NDArray[np.vo
     moved_m = now["position_m"] - before["position_m"]
     speeds_mps = np.abs([_plane(track["velocity_mps"]) for track in (before, now)])
     stands = speeds_mps.max(0) < STANDING_MPS  # Never without flow
+    stands &= np.abs(_plane(moved_m)) < JITTER_M
 
     usual_mps = np.nan_to_num(before["velocity_mps"])
     measured_mps = usual_mps + gain * (moved_m / elapsed_s - usual_mps)

@@ -16,14 +16,15 @@ from fiery_ros.camera import Calibration, Camera
 from fiery_ros.geometry import Pose, invert, planar_pose, wrapped
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.prediction.fitting import Placement
-from fiery_ros.prediction.projection import is_in_image
+from fiery_ros.prediction.projection import BEARINGS_RAD, HORIZON, is_in_image
 
 # nuScenes' own cameras lie within half of each of these.
 FOCAL_TOLERANCE, HORIZON_TOLERANCE_RAD, ROLL_TOLERANCE_RAD = 0.04, *np.radians([1.7, 2.0])
 # The network tells a rarer lens by the part of the ego that it shows, so it must be mounted alike.
 HEADING_TOLERANCE_RAD, PLACE_TOLERANCE_M = math.radians(30), 0.5
 _GAP_RAD = math.radians(1)  # Not worth another view
-_BEARINGS_RAD = np.linspace(-np.pi, np.pi, 1440, endpoint=False)
+# A camera sees a bearing if it shows the road 50 m away, from 1.5 m above it.
+_FAR_ROAD = HORIZON - (0, 0, 0.03)
 
 _log = logging.getLogger(__name__)
 
@@ -88,8 +89,10 @@ class ViewChooser:
     def _choose(self, rig: tuple[tuple[str, Calibration, bytes], ...]) -> list[list[View] | None]:
         cameras = [Camera(*c[:2], np.frombuffer(c[2]).reshape(4, 4)) for c in rig]
         is_plain = np.array([*map(self._is_like_training, cameras)])
-        offsets_rad = wrapped(_BEARINGS_RAD - [[camera.heading_rad] for camera in cameras])
-        sees = np.array([*map(self._sees, cameras)])
+        offsets_rad = wrapped(BEARINGS_RAD - [[camera.heading_rad] for camera in cameras])
+        sees = np.array(
+            [is_in_image(c.calibration, _FAR_ROAD @ c.base_from_camera[:3, :3]) for c in cameras]
+        )
         # A bearing is left to a plain camera, or else to the one that looks most nearly along it.
         owners = np.where(sees, np.abs(offsets_rad) * ~is_plain[:, None], np.inf).argmin(0)
         chosen: list[list[View] | None] = []
@@ -108,16 +111,6 @@ class ViewChooser:
             and ours.has_tilt_of(look)
             and (look.has_lens_of(self._usual) or ours.has_place_of(look))
             for look in self._trained
-        )
-
-    def _sees(self, camera: Camera) -> NDArray[np.bool_]:
-        """The bearings on which its image has the horizon, or the middle of the ground below it."""
-        ground = (self._config.image_hw[0] - self._usual.horizon_px) / 2 / self.intrinsics[1, 1]
-        rays = np.stack(
-            np.broadcast_arrays(np.cos(_BEARINGS_RAD), np.sin(_BEARINGS_RAD), [[0], [-ground]]), -1
-        )
-        return np.asarray(
-            is_in_image(camera.calibration, rays @ camera.base_from_camera[:3, :3]).any(0)
         )
 
     def _views(
@@ -157,7 +150,7 @@ class ViewChooser:
         if views:
             self._say(logging.INFO, f"{camera.name} is resampled to the training rig's lens.")
         elif views is not None:
-            self._say(logging.WARNING, f"{camera.name} is left out: it shows no horizon or road.")
+            self._say(logging.WARNING, f"{camera.name} is left out: it does not show the far road.")
 
     def _say(self, level: int, text: str) -> None:
         if text not in self._said:
