@@ -16,9 +16,14 @@ TRAIN = "train --checkpoint demo --batch-size 4"
 # A command, and its ending for a small and a large input
 COMMANDS = [
     ("simulate", "--seconds 2 --out 2s", "--seconds 20 --out 20s"),
+    ("simulate --rig 4x100", "--seconds 2 --out wide2s", "--seconds 20 --out wide20s"),
     ("simulate --rig 12x40", "--seconds 1 --out a", "--seconds 10 --out b"),
     ("replay --checkpoint demo", "2s --out c", "20s --out d"),
     ("replay --checkpoint demo --video", "2s --out e", "20s --out f"),
+    ("replay --checkpoint demo --samples 10", "2s --out m", "20s --out n"),
+    ("replay --checkpoint demo", "wide2s --out o", "wide20s --out p"),
+    ("replay --checkpoint demo --jobs 1", "2s wide2s --out q", "20s wide20s --out r"),
+    ("replay --checkpoint demo --jobs 2", "2s wide2s --out s", "20s wide20s --out t"),
     ("evaluate --checkpoint demo --data sim", "--scenes 1", "--scenes 10"),
     ("evaluate --checkpoint demo --data data", "--scenes 1", "--scenes 2"),
     ("convert nuscenes data --scene 103", "--out g", "--out h --sweeps"),

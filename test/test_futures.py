@@ -12,6 +12,8 @@ from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.futures import FutureScores
 from fiery_ros.messages import lossless, markers
 from fiery_ros.prediction.futures import distinct_paths
+from fiery_ros.render import style
+from fiery_ros.render.birds_eye import birds_eye
 from support import drive, planted
 from support.scripted import World, in_odom, straight
 
@@ -76,6 +78,16 @@ def test_grids_are_the_mean_and_paths_have_their_shares():
     *_, wide, thin = markers.trajectories(new, prediction).markers
     assert (wide.id, thin.id, wide.color) == (forking.id, forking.id + 2**16, thin.color)
     assert wide.scale.x > thin.scale.x
+
+
+def test_the_video_writes_shares_only_at_a_fork(monkeypatch):
+    written = []
+    monkeypatch.setattr(style, "write", lambda picture, text, at_px: written.append(text))
+
+    birds_eye(World(samples=10).see(fork), 480)
+    birds_eye(World(samples=10).see(lambda latent: [straight(0, 0, 6 + latent[0])]), 480)
+
+    assert [text for text in written if "%" in text] == ["70%", "30%"]
 
 
 def test_an_empty_road_has_futures_too():

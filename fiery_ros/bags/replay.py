@@ -30,15 +30,11 @@ from fiery_ros.storage import SUMMARY, check_destination
 SUMMARY_VERSION = 1
 
 
-def ignore(frame: Frame, prediction: Prediction, /) -> None:
-    pass
-
-
 def replay(
     source: Path,
     out: Path,
     settings: Settings,
-    watch: Callable[[Frame, Prediction], None] = ignore,
+    watch: Callable[[Frame, Prediction], None] = lambda *_: None,
     *,
     engine: Engine | None = None,
     is_quiet: bool = False,

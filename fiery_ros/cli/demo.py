@@ -31,7 +31,6 @@ def run(arguments: options.Arguments) -> None:
     settings = Settings(DEMO_CHECKPOINT, samples=arguments.samples)
     print(f"Simulating {duration_s:g} s of drive {seed}.", flush=True)
     simulate(out / "drive", seed, duration_s, RATE_HZ, DEFAULT_RIG)
-    replay_bag(out / "drive", out / "output", settings, with_video=True)
 
     from fiery_ros.datasets.simulated import SimulatedScene
     from fiery_ros.evaluation.evaluate import evaluate, table
@@ -40,6 +39,7 @@ def run(arguments: options.Arguments) -> None:
     from fiery_ros.sim.rig import load_rig
 
     predictor = Predictor(settings)
+    replay_bag(out / "drive", out / "output", settings, with_video=True, engine=predictor.engine)
     scene = SimulatedScene(Drive(seed, duration_s, load_rig()), predictor.config)
     report = evaluate(predictor, [scene])
     (out / "scores.json").write_text(json.dumps(report, indent=2))

@@ -2,12 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fiery_ros.cli import options
 from fiery_ros.errors import FieryError
 from fiery_ros.settings import Settings
 from fiery_ros.storage import SUMMARY, VIDEO
+
+if TYPE_CHECKING:
+    from fiery_ros.engines import Engine
 
 
 def configure(command: options.Parser) -> None:
@@ -51,16 +54,12 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
     print(f"{out} has the predictions of all {len(rows)} bags.")
 
 
-def replay_bag(bag: Path, out: Path, settings: Settings, with_video: bool) -> None:
-    from fiery_ros.bags.replay import replay
+def replay_bag(
+    bag: Path, out: Path, settings: Settings, with_video: bool, engine: "Engine | None" = None
+) -> None:
+    from fiery_ros.fleet.job import replay_one
 
-    if not with_video:
-        return _report(replay(bag, out, settings), out)
-    from fiery_ros.render.video import video
-
-    with video(out / VIDEO) as add_picture:
-        summary = replay(bag, out, settings, add_picture)
-    return _report(summary, out)
+    _report(replay_one(bag, out, settings, with_video, engine), out)
 
 
 def _report(summary: dict[str, Any], out: Path) -> None:

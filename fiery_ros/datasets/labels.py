@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt
 
 from fiery_ros.boxes import Boxes
 from fiery_ros.geometry import Grid, Pose, invert, level
@@ -14,7 +13,6 @@ from fiery_ros.model.warp import affine_of, warp
 
 IGNORED = 255.0  # Offset and flow, where they have no label
 _CENTRE_SPREAD_CELLS = 3.0
-_STANDING_CELLS = 1.5  # Rounding and warping move a parked car's label by up to this.
 
 Ids = NDArray[np.int32]
 
@@ -49,28 +47,6 @@ def centroids(ids: NDArray[np.integer]) -> dict[int, NDArray[np.float64]]:
     found, member, counts = np.unique(ids[ids != 0], return_inverse=True, return_counts=True)
     sums = np.stack([np.bincount(member, axis) for axis in cells.T], 1)
     return dict(zip(found.tolist(), sums / counts[:, None], strict=True))
-
-
-def standing_ids(instances: NDArray[np.integer]) -> list[int]:
-    """The vehicles that are labelled in one place at every step."""
-    now, *later = map(centroids, instances)
-    return [
-        vehicle
-        for vehicle, place in now.items()
-        if all(
-            np.linalg.norm(step.get(vehicle, np.inf) - place) <= _STANDING_CELLS for step in later
-        )
-    ]
-
-
-def territories(instances: Ids) -> NDArray[np.int64]:
-    """`[S, X, Y]`: for each cell, a small number for the moving vehicle that is nearest to it."""
-    moving = np.where(np.isin(instances, standing_ids(instances)), 0, instances)
-    nearest = [
-        ids[tuple(distance_transform_edt(ids == 0, return_distances=False, return_indices=True))]
-        for ids in moving
-    ]
-    return np.searchsorted(np.unique(moving), nearest)
 
 
 def head_targets(instances: Ids) -> NDArray[np.float32]:

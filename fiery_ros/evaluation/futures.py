@@ -1,16 +1,11 @@
 """How well the futures cover the true one: minADE, minFDE and the generalised energy distance."""
 
-import math
-
-import cv2
 import numpy as np
 
 from fiery_ros.datasets.labels import centroids
+from fiery_ros.datasets.manoeuvres import turn_sides
 from fiery_ros.evaluation.metrics import Forecast, Maps, Overlap, matches
 from fiery_ros.prediction.result import Prediction
-
-TURN_RAD = math.radians(20)
-_WHOLE_SHARE = 0.75  # A label that the grid's edge cuts further has no heading to speak of.
 
 
 class FutureScores:
@@ -26,6 +21,7 @@ class FutureScores:
         self._energies.append(float(2 * np.mean(to_true) - np.mean(among)))
 
         vehicles, true_steps = {v.id: v for v in prediction.vehicles}, [*map(centroids, true)]
+        turning = turn_sides(true)
         for true_id, our_id, _ in matches(prediction.instance_ids[0], true[0])[0]:
             if len(true) > 1 and all(true_id in step for step in true_steps):
                 true_m = prediction.in_odom(np.array([step[true_id] for step in true_steps[1:]]))
@@ -33,8 +29,9 @@ class FutureScores:
                 steps = np.arange(1, len(true))
                 ours_m = [m.take(steps, 0, mode="clip") for _, m in vehicles[our_id].paths]
                 errors_m = np.linalg.norm(np.array(ours_m) - true_m, axis=-1)
-                turns = _turns(true == true_id)
-                self._paths.append((errors_m.mean(1).min(), errors_m[:, -1].min(), turns))
+                self._paths.append(
+                    (errors_m.mean(1).min(), errors_m[:, -1].min(), true_id in turning)
+                )
 
     def report(self) -> dict[str, float | None]:
         turning = [final_m for _, final_m, turns in self._paths if turns]
@@ -52,14 +49,6 @@ def _distance(one: Maps, other: Maps) -> float:
     overlap = Overlap()
     overlap.add(Forecast(one > 0, one), other)
     return 100 - overlap.vpq if overlap.instances else 0
-
-
-def _turns(masks: np.ndarray) -> bool:
-    """By the long axis of its label, now and at the last step."""
-    now, last = (cv2.moments(masks[step].view(np.uint8)) for step in (0, -1))
-    doubled = [complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) for m in (now, last)]
-    is_whole = min(now["m00"], last["m00"]) >= _WHOLE_SHARE * masks.sum((1, 2)).max()
-    return bool(is_whole and abs(np.angle(doubled[1] * doubled[0].conjugate())) > 2 * TURN_RAD)
 
 
 def _mean(values: list[float]) -> float | None:

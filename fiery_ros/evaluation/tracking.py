@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from fiery_ros.datasets.labels import centroids, standing_ids
+from fiery_ros.datasets.labels import centroids
+from fiery_ros.datasets.manoeuvres import standing_ids
 from fiery_ros.evaluation.metrics import Maps
 from fiery_ros.prediction.result import Prediction
 

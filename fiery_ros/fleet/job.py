@@ -3,7 +3,7 @@
 import json
 import tempfile
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -29,6 +29,24 @@ class Job:
     settings: Settings
     with_video: bool
     run_file: Path  # Exists while its run does. A cluster's workers and jobs outlive that.
+
+
+def replay_one(
+    bag: Path,
+    out: Path,
+    settings: Settings,
+    with_video: bool,
+    engine: "Engine | None",
+    is_quiet: bool = False,
+) -> dict[str, Any]:
+    from fiery_ros.bags.replay import replay
+
+    if not with_video:
+        return replay(bag, out, settings, engine=engine, is_quiet=is_quiet)
+    from fiery_ros.render.video import video
+
+    with video(out / VIDEO) as add_picture:
+        return replay(bag, out, settings, add_picture, engine=engine, is_quiet=is_quiet)
 
 
 def summary_in(folder: Path) -> dict[str, Any]:
@@ -69,17 +87,9 @@ def _engine(settings: Settings, run_file: Path) -> "Engine":
 
 
 def _replay(job: Job, staged: Path, engine: "Engine") -> str:
-    from fiery_ros.bags.replay import ignore, replay
-
     problem = ""
     try:
-        with ExitStack() as stack:
-            watch = ignore
-            if job.with_video:
-                from fiery_ros.render.video import video
-
-                watch = stack.enter_context(video(staged / VIDEO))
-            replay(job.bag, staged, job.settings, watch, engine=engine, is_quiet=True)
+        replay_one(job.bag, staged, job.settings, job.with_video, engine, is_quiet=True)
     except FieryError as error:  # A damaged bag leaves its predictions up to the damage.
         problem = str(error).replace(str(staged), str(job.out))
     if summary_in(staged) and job.run_file.exists():

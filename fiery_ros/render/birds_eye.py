@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 
 from fiery_ros.camera import Rgb
 from fiery_ros.geometry import invert
-from fiery_ros.prediction.result import UNKNOWN, Prediction
+from fiery_ros.prediction.result import UNKNOWN, Path, Prediction, Vehicle
 from fiery_ros.render import style
 
 _RING_M = 10
-_LABEL_PX = 24  # Between the shares that are written at the ends of a vehicle's paths
+_BRANCH_RAD, _BRANCH_M = 0.2, 3.0  # Paths this long, whose ends lie this far apart, are a fork.
 _RING, _UNSEEN, _NEWCOMER = (48, 56, 70), (52, 40, 44), (110, 120, 140)
 _FUTURE_OPACITY = 0.24, 0.2  # At the first and the last step
 _EGO_M = np.array([[-1, -0.9], [-1, 0.9], [2.8, 0.9], [3.7, 0], [2.8, -0.9]])
@@ -22,6 +22,11 @@ def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
     px_per_m = px_per_cell / grid.resolution_m
     rows, columns = (round(cells * px_per_cell) for cells in grid.shape)
     far_corner_m = grid.centres_m(np.array(grid.shape) - 0.5)
+
+    ego_from_odom = invert(prediction.odom_from_ego)
+
+    def in_ego(odom_m: NDArray[np.float64]) -> NDArray[np.float64]:
+        return odom_m @ ego_from_odom[:3, :3].T + ego_from_odom[:3, 3]
 
     def pixels(ego_m: NDArray[np.floating]) -> NDArray[np.float64]:
         return np.asarray((far_corner_m - ego_m[..., :2])[..., ::-1] * px_per_m - 0.5)
@@ -38,24 +43,33 @@ def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
     ego_px = style.subpixels(pixels(_EGO_M))
     cv2.fillConvexPoly(picture, ego_px, style.INK, cv2.LINE_AA, style.SUBPIXEL_BITS)
 
-    ego_from_odom = invert(prediction.odom_from_ego)
     for vehicle in prediction.vehicles:
-        labels: list[tuple[NDArray[np.float64], float]] = []
         for share, points_m in vehicle.paths:
-            path_px = pixels(points_m @ ego_from_odom[:3, :3].T + ego_from_odom[:3, 3])
+            path_px = pixels(in_ego(points_m))
             if np.linalg.norm(path_px[-1] - path_px[0]) > px_per_m:
                 style.line(picture, path_px, style.INK, style.path_width_px(share))
-                style.line(picture, path_px[[-1, -1]], style.INK, 5)
-                is_apart = all(np.linalg.norm(path_px[-1] - at) > _LABEL_PX for at, _ in labels)
-                labels += [(path_px[-1], share)] * is_apart
-        for end_px, share in labels if len(labels) > 1 else ():
-            style.write(picture, f"{share:.0%}", (int(end_px[0]) + 5, int(end_px[1]) + 4))
+                style.line(picture, path_px[[-1, -1]], style.INK, 3 + round(4 * share))
+        if len(branches := _branches(vehicle)) > 1:
+            for share, points_m in branches:
+                column, row = pixels(in_ego(points_m[-1])).astype(int).tolist()
+                style.write(picture, f"{share:.0%}", (column + 5, row + 4))
 
     horizon_s = (len(prediction.probability) - 1) * prediction.step_s
     future = f"   faint: next {horizon_s:g} s" if horizon_s else ""
     picture[-26:] //= 2
     style.write(picture, f"solid: now{future}   rings: {_RING_M} m", (8, rows - 9))
     return picture
+
+
+def _branches(vehicle: Vehicle) -> list[Path]:
+    """Paths that differ only in speed lie on each other, so they get one share between them."""
+    found: dict[complex, Path] = {}
+    for share, points_m in vehicle.paths:
+        if abs(reach_m := complex(*(points_m[-1] - points_m[0])[:2])) > _BRANCH_M:
+            way = next((m for m in found if abs(np.angle(reach_m / m)) < _BRANCH_RAD), reach_m)
+            before = found.get(way, Path(0, points_m))
+            found[way] = before._replace(share=before.share + share)
+    return [*found.values()]
 
 
 def _cells(prediction: Prediction) -> Rgb:

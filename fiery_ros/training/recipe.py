@@ -27,6 +27,13 @@ class Recipe:
         left = (self.steps - step) / (_DECAY_SHARE * self.steps)
         return min((step + 1) / _WARM_UP_STEPS, 1, left)
 
+    def favour_for_turns(self, step: int) -> float:
+        """Turns are too rare for several futures to learn unaided. The aid falsifies their odds, so
+        it fades from 1 to 0 in the first half of the decay.
+        """
+        left = (self.steps - step) / (_DECAY_SHARE * self.steps)
+        return min(max(2 * left - 1, 0), 1) if self.best_of > 1 else 0
+
     def norms_are_settled(self, step: int) -> bool:
         """The last steps use the running statistics, as inference will."""
         return step >= (1 - _SETTLED_SHARE) * self.steps
