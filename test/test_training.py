@@ -10,7 +10,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import torch
@@ -21,7 +20,6 @@ from torch.nn import functional as F
 from fiery_ros.cli.main import main
 from fiery_ros.datasets import Source
 from fiery_ros.datasets.labels import IGNORED, head_targets
-from fiery_ros.datasets.manoeuvres import territories, turn_sides
 from fiery_ros.datasets.sources import training_scenes
 from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model import native
@@ -93,55 +91,6 @@ def test_the_loss_falls_and_a_killed_run_goes_on(command, tmp_path, caplog):
 
     assert main(command) == 0
     assert "has had 60 steps already" in caplog.text
-
-
-def test_each_vehicle_learns_from_the_future_that_fits_it():
-    instances = np.zeros((2, 20, 20), np.int32)
-    instances[0, 2, 2] = instances[1, 6, 2] = 7
-    instances[0, 2, 17] = instances[1, 6, 17] = 9
-    targets = torch.from_numpy(head_targets(instances))[None]
-    futures = torch.zeros(1, 2, 2, 7, 20, 20)
-    futures[:, :, :, 1] = -5
-    futures[0, 0, 1, 1, 6, 2] = futures[0, 1, 1, 1, 6, 17] = 5  # Each has one right,
-    futures[0, 0, 1, 1, 6, 14] = futures[0, 1, 1, 1, 6, 5] = 5  # and one wrong.
-
-    owners = torch.from_numpy(territories(instances)[0])[None]
-    best = losses.best_futures(futures, targets, owners, torch.zeros(()))
-
-    np.testing.assert_array_equal(best[0, 1, 1] > 0, instances[1] > 0)
-
-
-def test_turns_have_a_side_and_are_favoured_only_until_the_decay():
-    instances = np.zeros((2, 40, 40), np.int32)
-    for vehicle, (y, degrees) in enumerate([(6, 40), (20, 5), (33, -40)], 1):
-        for ids, x, yaw in [(instances[0], 10, 0), (instances[1], 25, degrees)]:
-            cv2.fillPoly(ids, [cv2.boxPoints(((x, y), (10, 4), yaw))[:, ::-1].astype(int)], vehicle)
-    recipe = Recipe(Source("sim"), steps=100, best_of=2)
-
-    assert turn_sides(instances) == {1: 1, 3: -1}
-    assert territories(instances)[1][1, 25, [6, 20, 33]].tolist() == [1, 0, -1]
-    assert [*map(recipe.favour_for_turns, (0, 60, 70, 80, 99))] == [1, 1, 0.5, 0, 0]
-    assert replace(recipe, best_of=1).favour_for_turns(0) == 0
-
-
-def test_best_of_trains_the_present_distribution_alone(command, tmp_path):
-    assert main([*command, "--steps", "3", "--best-of", "2"]) == 0
-
-    before, after = (
-        load_checkpoint(str(tmp_path / n)).tensors for n in ("micro", "run/model.safetensors")
-    )
-    assert after["future.output.weight"].equal(before["future.output.weight"])
-    assert not after["present.output.weight"].equal(before["present.output.weight"])
-
-
-def test_a_recipe_that_lacks_best_of_resumes(command, tmp_path):
-    assert main([*command, "--steps", "1"]) == 0
-    recipe = json.loads((tmp_path / "run/recipe.json").read_text())
-    del recipe["best_of"]
-    (tmp_path / "run/recipe.json").write_text(json.dumps(recipe))
-
-    assert main([*command, "--steps", "1"]) == 0
-    assert main([*command, "--steps", "1", "--best-of", "2"]) == 1
 
 
 def test_two_processes_train_one_network_and_stop_together(command, tmp_path):

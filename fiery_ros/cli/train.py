@@ -26,8 +26,6 @@ def configure(command: options.Parser) -> None:
     add("batch_size", "For each device.", type=options.number(int, 1, 1024))
     add("optimizer", "muon suits a short run.", choices=["adam", "muon"])
     add("learning_rate", "At its peak.", type=options.number(float, 0, 1))
-    text = "Above 1, each vehicle learns from the best of so many drawn futures, in place of a KL."
-    add("best_of", text, type=options.number(int, 1, 16))
     add("seed", "Of the first weights and of the batches.", type=options.SEED)
     add("precision", "All but fp32 are mixed.", choices=["auto", "fp32", "fp16", "bf16"])
     add("devices", "GPUs on each machine; without any, processes.", type=options.number(int, 1, 64))

@@ -5,7 +5,6 @@ import math
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt
 
 from fiery_ros.datasets.labels import centroids
 
@@ -36,15 +35,3 @@ def turn_sides(instances: NDArray[np.integer]) -> dict[int, int]:
         if is_whole and abs(turn_rad) > TURN_RAD:
             sides[vehicle] = int(np.sign(turn_rad))
     return sides
-
-
-def territories(instances: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each cell, a small number for the nearest moving vehicle, and that one's side or 0."""
-    moving = np.where(np.isin(instances, standing_ids(instances)), 0, instances)
-    nearest = [
-        ids[tuple(distance_transform_edt(ids == 0, return_distances=False, return_indices=True))]
-        for ids in moving
-    ]
-    vehicles, sides = np.unique(moving), turn_sides(instances)
-    numbers = np.searchsorted(vehicles, nearest)
-    return numbers, np.array([sides.get(one, 0) for one in vehicles], np.float32)[numbers]

@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.utils.data import Dataset, Sampler, default_collate
 
 from fiery_ros.datasets.labels import head_targets
-from fiery_ros.datasets.manoeuvres import territories, turn_sides
 from fiery_ros.datasets.scene import Scene, Scenes, presents
 from fiery_ros.errors import FieryError
 from fiery_ros.model.config import MOTION_CHANNELS, ModelConfig
@@ -64,8 +63,6 @@ class Batches(Dataset[Batch | FieryError]):
             # Drawn past both ends and moved back in, or a scene's ends would hardly be seen.
             first = int(rng.integers(-(_RUN_WINDOWS // 2), len(windows) - _RUN_WINDOWS // 2))
             first = max(min(first, len(windows) - _RUN_WINDOWS), 0)
-            if self._recipe.favour_for_turns(run * _RUN_WINDOWS * STREAMS) > 0.5:
-                first = _most_turns(scene, windows)
             drawn.append((scene, windows[first : first + _RUN_WINDOWS]))
         return drawn
 
@@ -78,27 +75,14 @@ class Batches(Dataset[Batch | FieryError]):
         motions = np.reshape(
             [next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS)
         )
-        instances = scene.instances(present)
-        optional = depths[-1]._asdict() if depths[-1] else {}
-        if self._recipe.best_of > 1:
-            optional["territories"], optional["turn_sides"] = territories(instances)
-        return optional | {
+        return (depths[-1]._asdict() if depths[-1] else {}) | {
             "rgb": torch.stack([view.rgb.permute(0, 2, 3, 1) for view in views]),
             "intrinsics": np.array([view.intrinsics for view in views], np.float32),
             "ego_from_camera": np.array([view.ego_from_camera for view in views], np.float32),
             "next_from_this": motions.astype(np.float32),
             "affines": past_from_present(motions, config.grid),
-            "targets": head_targets(instances),
+            "targets": head_targets(scene.instances(present)),
         }
-
-
-def _most_turns(scene: Scene, windows: range) -> int:
-    """The start of the run with the most turning vehicles, judged by every third window."""
-    turns = [len(turn_sides(scene.instances(present))) for present in windows[1::3] or windows]
-    best = 3 * int(
-        np.convolve(turns, np.ones(min(_RUN_WINDOWS // 3, len(turns))), "valid").argmax()
-    )
-    return max(min(best, len(windows) - _RUN_WINDOWS), 0)
 
 
 class Steps(Sampler[int]):

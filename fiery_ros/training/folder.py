@@ -55,7 +55,7 @@ class RunFolder:
 
     def _check_recipe(self) -> None:
         try:
-            stored = {"best_of": Recipe.best_of} | dict(json.loads(self._stored.read_bytes()))
+            stored = dict(json.loads(self._stored.read_bytes()))
         except (TypeError, ValueError) as error:
             raise FieryError(f"{self._stored} is not a recipe: give --out a new folder.") from error
         for key, value in self._recipe.items():

@@ -9,21 +9,17 @@ from fiery_ros.model.config import ModelConfig
 
 KL_WEIGHT, DEPTH_WEIGHT = 100.0, 1.0
 _VEHICLE_WEIGHT, _HARDEST_SHARE, _DISCOUNT = 2.0, 0.25, 0.95
-TURN_WEIGHT, TURN_NUDGE = 4.0, 0.4  # At the full favour for turns
 _BACKGROUND_DEPTH_WEIGHT = 0.05  # Most pixels are not of vehicles.
 
 
-def head_losses(
-    maps: Tensor, targets: Tensor, config: ModelConfig, weights: Tensor | float = 1.0
-) -> dict[str, Tensor]:
+def head_losses(maps: Tensor, targets: Tensor, config: ModelConfig) -> dict[str, Tensor]:
     """`maps` is the forecast, `[B, S, channels, X, Y]`, and `targets` has `head_targets`."""
     widths = config.head_channels
     heads = dict(zip(widths, maps.split([*widths.values()], 2), strict=True))
     _, centreness, offset, flow = targets.split([1, 1, 2, 2], 2)
     discount = _DISCOUNT ** torch.arange(maps.shape[1], device=maps.device).view(-1, 1, 1, 1)
-    discount = discount * weights
 
-    entropy = (_cross_entropy(maps, targets) * discount.squeeze(-3)).flatten(2)
+    entropy = (cross_entropy(maps, targets) * discount[:, 0]).flatten(2)
     hardest = entropy.topk(int(_HARDEST_SHARE * entropy.shape[2]), sorted=False).values
     losses = {
         "segmentation": hardest.mean(),
@@ -37,22 +33,7 @@ def head_losses(
     return losses
 
 
-def best_futures(maps: Tensor, targets: Tensor, territories: Tensor, discounts: Tensor) -> Tensor:
-    """Of K futures `[B, K, S, channels, X, Y]`, in each vehicle's territory the one that fits best.
-
-    A loss on that lets the others take another turn. This is Social GAN's variety loss, by vehicle.
-    `discounts`, `[B, K, S, X, Y]`, are taken off the logarithm of a future's misfit.
-    """
-    entropy = _cross_entropy(maps.detach(), targets[:, None].expand(-1, maps.shape[1], *[-1] * 4))
-    entropy = entropy * (-discounts).exp()
-    owners = territories.flatten(1)
-    totals = entropy.new_zeros(*maps.shape[:2], int(owners.max()) + 1)
-    totals.scatter_add_(2, owners[:, None].expand(-1, maps.shape[1], -1), entropy.flatten(2))
-    best = totals.argmin(1).gather(1, owners).view_as(territories)
-    return maps.take_along_dim(best[:, None, :, None], 1)[:, 0]
-
-
-def _cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
+def cross_entropy(maps: Tensor, targets: Tensor) -> Tensor:
     """`[..., channels, X, Y]` to `[..., X, Y]`. Of two classes, it is that of their difference."""
     logit, is_vehicle = maps[..., 1, :, :] - maps[..., 0, :, :], targets[..., 0, :, :]
     entropy = F.binary_cross_entropy_with_logits(logit, is_vehicle, reduction="none")

@@ -29,8 +29,6 @@ class Training(LightningModule):
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last).train()
         network.forecast.decodes_steps_together = True  # So that its norms see all steps at once.
-        if recipe.best_of > 1:
-            network.future.requires_grad_(False)  # DDP would wait for its gradients.
         self.balance = losses.Balance(network.config)
         self._config, self._recipe, self._step = network.config, recipe, first_step
         self._splat = Lift(network.encode, network.config).splat
@@ -63,10 +61,9 @@ class Training(LightningModule):
             ):
                 part.eval()
 
-    def training_step(self, batch: Batch, index: int) -> Tensor:
+    def training_step(self, batch: Batch, _: int) -> Tensor:
         config, network, targets = self._config, self.network, batch["targets"]
         lifted = self._lifted[self._step % STREAMS]
-        favour = self._recipe.favour_for_turns(self._step)
         self._step += 1
         with torch.no_grad():
             lifted.extend(self._lift(batch, frame)[1] for frame in range(batch["rgb"].shape[1] - 1))
@@ -79,14 +76,12 @@ class Training(LightningModule):
         logged: dict[str, Tensor] = {}
         total = state.new_zeros((), dtype=torch.float32)
         latent = state.new_zeros(len(state), config.latent_channels)
-        if (best_of := self._recipe.best_of) > 1:
-            latent, noise = _draw(network.present(state).float().repeat_interleave(best_of, 0))
-        elif "present" in config.parts:
+        if "present" in config.parts:
             labels = targets[:, 1:].flatten(1, 2).to(state, memory_format=torch.channels_last)
             future = network.future(torch.cat([state, labels], 1)).float()
             logged["kl"] = losses.kl_divergence(future, network.present(state).float())
             total = total + losses.KL_WEIGHT * logged["kl"]
-            latent, _ = _draw(future)
+            latent = torch.distributions.Normal(future[:, 0], future[:, 1].exp(), False).rsample()
         if "depth_m" in batch:
             logits = encoded[:, :, : config.depth_bins].movedim(2, -1)
             logged["depth"] = losses.depth_loss(
@@ -94,15 +89,7 @@ class Training(LightningModule):
             )
             total = total + losses.DEPTH_WEIGHT * logged["depth"]
         maps = network.forecast(state, latent.to(state)).float()
-        weights: Tensor | float = 1.0
-        if best_of > 1:
-            # Turns go to the draws at either end of the latent's first axis, which learns to steer.
-            sides = favour * batch["turn_sides"]
-            nudges = losses.TURN_NUDGE * noise[:, 0].view(-1, best_of, 1, 1, 1) * sides[:, None]
-            futures = maps.unflatten(0, (-1, best_of))
-            maps = losses.best_futures(futures, targets, batch["territories"], nudges)
-            weights = 1 + losses.TURN_WEIGHT * sides.abs()[:, :, None]
-        of_heads = losses.head_losses(maps, targets, config, weights)
+        of_heads = losses.head_losses(maps, targets, config)
         loss: Tensor = total + self.balance(of_heads)
 
         self.log_dict({f"loss/{name}": value for name, value in (logged | of_heads).items()})
@@ -116,13 +103,6 @@ class Training(LightningModule):
         encoded = encoded.float().unflatten(0, rgb.shape[:2])
         geometry = batch["intrinsics"][:, frame], batch["ego_from_camera"][:, frame]
         return encoded, self._splat(encoded, *geometry)
-
-
-def _draw(distribution: Tensor) -> tuple[Tensor, Tensor]:
-    """A latent, and the standard noise that gave it."""
-    mean, log_sigma = distribution.unbind(1)
-    noise = torch.randn_like(mean)
-    return mean + log_sigma.exp() * noise, noise
 
 
 def _iou_percent(maps: Tensor, targets: Tensor) -> Tensor:

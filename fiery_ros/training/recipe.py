@@ -19,20 +19,12 @@ class Recipe:
     batch_size: int = 3
     optimizer: str = "adam"
     learning_rate: float = 3e-4
-    best_of: int = 1
     seed: int = 0
 
     def learning_rate_share(self, step: int) -> float:
         """Flat between warm-up and decay, so that a run can be made longer while it is there."""
         left = (self.steps - step) / (_DECAY_SHARE * self.steps)
         return min((step + 1) / _WARM_UP_STEPS, 1, left)
-
-    def favour_for_turns(self, step: int) -> float:
-        """Turns are too rare for several futures to learn unaided. The aid falsifies their odds, so
-        it fades from 1 to 0 in the first half of the decay.
-        """
-        left = (self.steps - step) / (_DECAY_SHARE * self.steps)
-        return min(max(2 * left - 1, 0), 1) if self.best_of > 1 else 0
 
     def norms_are_settled(self, step: int) -> bool:
         """The last steps use the running statistics, as inference will."""

@@ -37,8 +37,6 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path | None:
     start_name = str(folder.weights.absolute()) if done else recipe.checkpoint
     start = load_checkpoint(start_name) if start_name else None
     config = start.config if start else MODELS[recipe.model]
-    if recipe.best_of > 1 and "present" not in config.parts:
-        raise FieryError("This network has no distribution over futures: leave out --best-of.")
     scenes = training_scenes(recipe.source, config)
     rig = [exposure.camera for exposure in scenes[0].frame(0).exposures]
 

@@ -1,0 +1,1 @@
+"""Teaches a trained network futures that fork, on the simulator. See docs/training.md."""
