@@ -37,6 +37,8 @@ gpu: setup
 benchmark: setup
 	PYTHONPATH=test $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=test $(BIN)/python benchmarks/commands.py
+	PYTHONPATH=test $(BIN)/python benchmarks/steps.py
+	PYTHONPATH=test $(BIN)/python benchmarks/shoot.py
 ifdef AUTHORS
 	$(BIN)/pip install --quiet efficientnet-pytorch==0.7.0 fvcore pyquaternion
 	PYTHONPATH=test $(BIN)/python benchmarks/speed.py "$$AUTHORS"

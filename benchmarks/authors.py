@@ -69,3 +69,13 @@ def load(checkout: Path, case: str) -> Callable[[Sequence[bytes]], object]:
             return predict_instance_segmentation_and_trajectories(output, True)
 
     return predict
+
+
+def grouping(maps: torch.Tensor) -> Callable[[], object]:
+    """Their ids and paths, from a forecast's maps. Call it after `load`."""
+    from fiery.utils.instance import predict_instance_segmentation_and_trajectories
+
+    names = "segmentation", "instance_center", "instance_offset", "instance_flow"
+    output = dict(zip(names, maps.split([2, 1, 2, 2], 2), strict=True))
+    output["instance_center"] = output["instance_center"].sigmoid()
+    return lambda: predict_instance_segmentation_and_trajectories(output, True)

@@ -1,13 +1,20 @@
 """The demo weights on unseen drives: each backend and precision, and without their history."""
 
 import argparse
+import tempfile
+from pathlib import Path
 
 from fiery_ros import Predictor, Settings
+from fiery_ros.bags.calibration import examples_from
+from fiery_ros.cli.simulate import simulate
 from fiery_ros.datasets import SIM, Source
 from fiery_ros.datasets.sources import held_out_scenes
 from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate, table
+from fiery_ros.sim import DEFAULT_RIG
 from support import ablations
+
+CALIBRATION_SEED = 0  # Of int8's drive
 
 
 def main() -> None:
@@ -22,6 +29,10 @@ def main() -> None:
         for backend in ("openvino", "torch")
         for precision in ("auto", "fp32")
     ]
+    with tempfile.TemporaryDirectory() as folder:
+        simulate(bag := Path(folder, "bag"), CALIBRATION_SEED, 20, 2, DEFAULT_RIG)
+        int8 = Settings(arguments.checkpoint, precision="int8")
+        engines.append(load_engine(int8, examples=examples_from(bag, int8)))
     rows = {engine.description: engine for engine in engines}
     rows["ego motion zeroed"] = ablations.without_motion(engines[0])
     rows["past frames withheld"] = ablations.without_past(engines[0])

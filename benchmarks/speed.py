@@ -10,16 +10,27 @@ from statistics import median
 import authors
 import inputs
 import pictures
+import plain_openvino
+import traffic
 
 from fiery_ros import Frame, Predictor, Settings
+from fiery_ros.bags.calibration import examples_from
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new, typestore
+from fiery_ros.engines import load_engine
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.messages.outputs import outputs_of
 from parity import cases
 
-ENGINES = [("auto", "auto"), ("openvino", "fp32"), ("torch", "auto"), ("torch", "fp32")]
+ENGINES = [
+    ("auto", "int8"),
+    ("auto", "auto"),
+    ("openvino", "fp32"),
+    ("torch", "auto"),
+    ("torch", "fp32"),
+]
+THEIRS = "wayveai/fiery"
 
 
 def streaming(predictor: Predictor, frames: Iterator[Frame]) -> Callable[[], object]:
@@ -35,38 +46,52 @@ def streaming(predictor: Predictor, frames: Iterator[Frame]) -> Callable[[], obj
     return step
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkout", type=Path, help="A checkout of wayveai/fiery.")
-    parser.add_argument("--case", default="baseline", choices=cases.NAMES)
-    parser.add_argument("--rounds", type=int, default=5)
-    arguments = parser.parse_args()
-
-    theirs = authors.load(arguments.checkout, arguments.case)
-    jpegs = [pictures.jpeg(camera, 1600, 900).tobytes() for camera in range(6)]
-    contenders = {"wayveai/fiery": lambda: theirs(jpegs)}
-    with tempfile.TemporaryDirectory() as folder:
-        checkpoint = f"{folder}/case.ckpt"
-        cases.save(arguments.case, checkpoint)
-        with open_bag(inputs.write_bag(Path(folder, "bag"), arguments.rounds + 4, 2)) as bag:
-            frames = [*Recording(bag, Settings()).frames()]
-        for backend, precision in ENGINES:
-            predictor = Predictor(Settings(checkpoint, backend, precision, device="cpu"))
-            contenders[predictor.engine.description] = streaming(predictor, iter(frames))
-
-    # In turns, so that a busy moment slows all alike. The first round only warms up.
+def compare(title: str, contenders: dict[str, Callable[[], object]], rounds: int) -> None:
+    """In turns, so that a busy moment slows all alike."""
     times_s: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(1 + arguments.rounds):
+    for _ in range(rounds):
         for name, run in contenders.items():
-            release_freed_memory()  # So that none pays for what the one before left behind.
+            # So that none pays for what the one before left behind, or for a cold start.
+            release_freed_memory()
+            run()
             started_s = time.perf_counter()
             run()
             times_s[name].append(time.perf_counter() - started_s)
 
-    medians_s = {name: median(times[1:]) for name, times in times_s.items()}
-    print("| Code | Seconds a frame | Speed-up |\n|---|---|---|")
+    medians_s = {name: median(times) for name, times in times_s.items()}
+    print(f"\n| {title} | Seconds | Speed-up |\n|---|---|---|")
     for name, time_s in medians_s.items():
-        print(f"| {name} | {time_s:.3f} | {medians_s['wayveai/fiery'] / time_s:.1f} |")
+        print(f"| {name} | {time_s:.4f} | {medians_s[THEIRS] / time_s:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path, help="A checkout of wayveai/fiery.")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+
+    theirs = authors.load(arguments.checkout, "baseline")
+    jpegs = [pictures.jpeg(camera, 1600, 900).tobytes() for camera in range(6)]
+    contenders = {
+        THEIRS: lambda: theirs(jpegs),
+        "their network alone, plainly exported": plain_openvino.load(arguments.checkout),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = f"{folder}/case.ckpt"
+        cases.save("baseline", checkpoint)
+        source = inputs.write_bag(Path(folder, "bag"), 2 * arguments.rounds + 6, 2)
+        with open_bag(source) as bag:
+            frames = [*Recording(bag, Settings()).frames()]
+        for backend, precision in ENGINES:
+            settings = Settings(checkpoint, backend, precision, device="cpu")
+            examples = examples_from(source, settings) if precision == "int8" else []
+            predictor = Predictor(settings, engine=load_engine(settings, examples=examples))
+            contenders[predictor.engine.description] = streaming(predictor, iter(frames))
+
+    compare("A frame", contenders, arguments.rounds)
+    maps = traffic.maps(40)
+    grouping = {THEIRS: authors.grouping(maps), "fiery_ros": lambda: traffic.vehicles_in(maps)}
+    compare("Grouping and paths, 40 vehicles", grouping, 3 * arguments.rounds)
 
 
 if __name__ == "__main__":

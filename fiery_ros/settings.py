@@ -42,7 +42,7 @@ class Settings:
     precision: str = _setting(
         "auto",
         "auto is fp16 on a GPU, bf16 on a CPU that has it, and otherwise fp32.",
-        choices=("auto", "fp32", "fp16", "bf16"),
+        choices=("auto", "fp32", "fp16", "bf16", "int8"),
     )
     device: str = _setting(
         "auto", "A PyTorch device, such as cpu or cuda:1. auto is cuda where there is one."

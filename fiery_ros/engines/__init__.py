@@ -3,7 +3,7 @@
 import errno
 import gc
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import cast
@@ -12,7 +12,7 @@ import torch
 
 from fiery_ros.engines.cache import CacheEntry
 from fiery_ros.engines.engine import Engine
-from fiery_ros.engines.plan import Compiler, Plan, fault_of, plans_for
+from fiery_ros.engines.plan import Compiler, Example, Plan, fault_of, plans_for
 from fiery_ros.engines.proof import Proof
 from fiery_ros.errors import EngineError, FieryError, first_line
 from fiery_ros.heap import release_freed_memory
@@ -25,13 +25,18 @@ _log = logging.getLogger(__name__)
 
 
 def load_engine(
-    settings: Settings, report: Callable[[str], None] = lambda _: None, *, retry: bool = False
+    settings: Settings,
+    report: Callable[[str], None] = lambda _: None,
+    *,
+    retry: bool = False,
+    examples: Sequence[Example] = (),
 ) -> Engine:
     """The best engine that the settings allow and that has proved itself here.
 
     `report` hears of each build. Unless `retry`, `auto` does not repeat a build that has failed.
+    int8 is built only from `examples`, and anew each time that they are given.
     """
-    plans, failures = plans_for(settings), list[str]()
+    plans, failures = plans_for(settings, examples), list[str]()
     while True:
         plan = plans.pop(0)
         try:
@@ -60,6 +65,8 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
     entry = CacheEntry(plan, compiler.identity(plan))
 
     def cached() -> dict[str, Stage] | None:
+        if plan.examples:
+            return None
         with suppress(EngineError), _as_engine_error():
             if entry.is_whole():
                 return compiler.load(plan, entry.folder)
@@ -69,6 +76,11 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
 
     if stages_found := cached():
         return stages_found
+    if plan.precision == "int8" and not plan.examples:
+        raise FieryError(
+            "int8 has not been calibrated for this checkpoint, machine and release: run "
+            "fiery build --precision int8 --calibrate BAG with the same checkpoint."
+        )
     activity = f"Building the engine for {plan}, once. fiery build does that ahead of time."
     _log.info(activity)
     report(activity)

@@ -55,14 +55,15 @@ class Engine:
         affines = past_from_present(next_from_this, self.config.grid)
         return self.stages["fuse"](*self._upload(np.array([[next_from_this], [affines]])), *bevs)
 
+    def latent(self, state: Tensor, noise: Floats | None = None) -> Tensor:
+        """The mean, or the draws for standard normal `noise`, `[L]` or `[K, L]`."""
+        if "present" not in self.stages:
+            return state.new_zeros(1, self.config.latent_channels)
+        mean, log_sigma = self.stages["present"](state).unbind(1)
+        return mean if noise is None else mean + log_sigma.exp() * self._upload(noise)
+
     def forecast(self, state: Tensor, noise: Floats | None = None) -> Heads:
-        """The mean future or, given standard normal `noise`, `[L]` or `[K, L]`, those samples."""
-        latent = state.new_zeros(1, self.config.latent_channels)
-        if "present" in self.stages:
-            latent, log_sigma = self.stages["present"](state).unbind(1)
-            if noise is not None:
-                latent = latent + log_sigma.exp() * self._upload(noise)
-        maps = self.stages["forecast"](state, latent)
+        maps = self.stages["forecast"](state, self.latent(state, noise))
         maps = maps[0] if noise is None or noise.ndim == 1 else maps
         heads = Heads(*torch.split(maps, [*self.config.head_channels.values()], dim=-3))
         return heads._replace(centreness=heads.centreness.sigmoid())

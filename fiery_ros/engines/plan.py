@@ -1,6 +1,7 @@
 """An engine that might be built, and the order in which `auto` tries them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +18,10 @@ from fiery_ros.settings import Settings
 CPU = torch.device("cpu")
 # A GPU engine's batch where the settings name no cameras.
 USUAL_CAMERAS = 6
+HELD_OUT_EVERY = 4
+
+# The forecast's inputs at one moment of a real drive: the state and a latent.
+Example = tuple[torch.Tensor, torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,15 @@ class Plan:
     device: torch.device
     cameras: int  # Encoded at once. Any engine serves any number.
     futures: int = 1  # Likewise
+    examples: Sequence[Example] = ()  # To build int8 from
+
+    @property
+    def calibration(self) -> list[Example]:
+        return [one for count, one in enumerate(self.examples, 1) if count % HELD_OUT_EVERY]
+
+    @property
+    def held_out(self) -> Sequence[Example]:
+        return self.examples[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
 
     def __str__(self) -> str:
         return describe(self.backend, self.precision, self.device)
@@ -48,18 +62,26 @@ class Compiler(Protocol):
     def load(self, plan: Plan, folder: Path) -> dict[str, Stage]: ...
 
 
-def plans_for(settings: Settings) -> list[Plan]:
+def plans_for(settings: Settings, examples: Sequence[Example] = ()) -> list[Plan]:
     """The fastest first. A backend that is named gets one."""
+    if settings.precision == "int8":
+        if settings.backend not in ("auto", "openvino") or settings.device not in ("auto", "cpu"):
+            raise FieryError("int8 runs only with openvino on the CPU: use precision auto.")
+        settings = replace(settings, backend="openvino")
     devices = _devices(settings)
     checkpoint = load_checkpoint(settings.checkpoint)
     checkpoint.config.check_samples(settings.samples)
     plans = [
-        Plan(checkpoint, backend, precision, device, *_batches(settings, device))
+        Plan(checkpoint, backend, precision, device, *_batches(settings, device), examples)
         for device in devices
         for precision in _precisions(settings, device)
         for backend in _backends(settings, device)
     ]
     return plans if settings.backend == "auto" else plans[:1]
+
+
+def cpu_precisions() -> list[str]:
+    return ["bf16", "fp32"] if torch.cpu._is_avx512_bf16_supported() else ["fp32"]
 
 
 def fault_of(device: torch.device | str) -> str:
@@ -93,9 +115,7 @@ def _devices(settings: Settings) -> list[torch.device]:
 def _precisions(settings: Settings, device: torch.device) -> list[str]:
     if settings.precision != "auto":
         return [settings.precision]
-    if device != CPU:
-        return ["fp16", "fp32"]
-    return ["bf16", "fp32"] if torch.cpu._is_avx512_bf16_supported() else ["fp32"]
+    return cpu_precisions() if device == CPU else ["fp16", "fp32"]
 
 
 def _backends(settings: Settings, device: torch.device) -> list[str]:

@@ -7,14 +7,13 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from fiery_ros.model.checkpoint import Checkpoint
-from fiery_ros.model.stages import Stage
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 def inference_parts(
     checkpoint: Checkpoint, precision: str, device: torch.device
-) -> dict[str, Stage]:
+) -> dict[str, nn.Module]:
     """The parts, channels-last and with explicit types, which is how TensorRT 11 wants them."""
     network, dtype = checkpoint.network(), _DTYPES[precision]
     # First, while in float32: a variance, or a map before its norm, may be out of fp16's range.

@@ -1,18 +1,17 @@
 """The streaming predictor: prepare, lift, remember, fuse, forecast, group, track."""
 
 import logging
-import math
 import time
 from concurrent.futures import Future
 from itertools import pairwise
 
 import numpy as np
+from torch import Tensor
 
 from fiery_ros.camera import Calibration, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
-from fiery_ros.heap import release_freed_memory
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.futures import standard_noise
 from fiery_ros.prediction.history import (
@@ -32,9 +31,6 @@ from fiery_ros.prediction.tracks import Tracker
 from fiery_ros.prediction.vehicles import measure, vehicles_of
 from fiery_ros.settings import Settings
 from fiery_ros.transfer import download, upload
-
-# A smaller network leaves too little freed memory to be worth the time of giving it back.
-_MANY_FEATURES = 1_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -62,8 +58,6 @@ class Predictor:
         samples = settings.samples
         self._noise = standard_noise(samples, config.latent_channels) if samples > 1 else None
         device, rig = self.engine.device, self.engine.rig if settings.resample else ()
-        features = config.context_channels * math.prod(config.grid.shape)
-        self._is_large_on_cpu = device.type == "cpu" and features > _MANY_FEATURES
         self._preparer = (
             GpuPreparer(config, device, rig) if device.type == "cuda" else Preparer(config, rig)
         )
@@ -95,16 +89,18 @@ class Predictor:
         """Forget all frames and tracks. Time going back, or a pose that jumps, does the same."""
         self._history.clear()
 
+    def state_of(self, window: Window) -> Tensor:
+        """What the network makes of the window's frames, before it looks ahead."""
+        motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
+        return self.engine.fuse([self._lift(entry).bev() for entry in window], motions)
+
     def forecast(self, window: Window) -> Prediction:
         started_s = time.perf_counter()
         config, present = self.config, window[-1]
         mps_per_flow = config.grid.resolution_m / config.step_s
         lifted = [self._lift(entry) for entry in window]
-        if self._is_large_on_cpu:
-            release_freed_memory()  # Or the encoder's temporaries add to those of the rest.
-        motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
-        state = self.engine.fuse([frame.bev() for frame in lifted], motions)
-        maps = read_out(self.engine.forecast(state, self._noise), lifted[-1].covered, mps_per_flow)
+        heads = self.engine.forecast(self.state_of(window), self._noise)
+        maps = read_out(heads, lifted[-1].covered, mps_per_flow)
 
         # The only wait for a GPU. Until here, the host has just queued work.
         on_host = download([*maps, *(frame.is_finite for frame in lifted)])

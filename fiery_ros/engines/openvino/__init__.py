@@ -1,19 +1,22 @@
 """OpenVINO, the CPU default. Converted parts are cached; each start compiles them for its CPU."""
 
-import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fiery_ros.engines.layout import packed, unpacked
-from fiery_ros.engines.plan import Plan
+from fiery_ros.engines.openvino.quantise import quantise
+from fiery_ros.engines.openvino.silent import ov
+from fiery_ros.engines.plan import CPU, Plan, cpu_precisions
 from fiery_ros.errors import FieryError
+from fiery_ros.model.inference import inference_parts
 from fiery_ros.model.stages import Stage, assemble, example_inputs
-
-# Importing openvino reports to Intel, unless this import fails inside it.
-sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-import openvino as ov  # noqa: E402
 
 _PRECISIONS = {"fp32": "f32", "fp16": "f16", "bf16": "bf16"}
 
@@ -27,23 +30,31 @@ def identity(plan: Plan) -> tuple[object, ...]:
 
 
 def build(plan: Plan, folder: Path) -> None:
-    network = plan.checkpoint.network()
-    for name in network.config.parts:
+    config = plan.checkpoint.config
+    for name, part in inference_parts(plan.checkpoint, "fp32", CPU).items():
         dtype = torch.uint8 if name == "encode" else torch.float32
-        inputs = tuple(tensor.to(dtype) for tensor in example_inputs(name, network.config))
-        program = torch.export.export(getattr(network, name), inputs)
+        inputs = tuple(tensor.to(dtype) for tensor in example_inputs(name, config))
+        program = torch.export.export(part, inputs)
         model = ov.convert_model(program, input=[[*tensor.shape] for tensor in inputs])
-        ov.save_model(_channels_last(model), folder / f"{name}.xml", compress_to_fp16=False)
+        model = _channels_last(model)
+        # The other parts gain little by it, and lose much accuracy.
+        if plan.precision == "int8" and name == "forecast":
+            quantise(model, map(_arrays, plan.calibration))
+        ov.save_model(model, folder / f"{name}.xml", compress_to_fp16=False)
 
 
 def load(plan: Plan, folder: Path) -> dict[str, Stage]:
     core, config = ov.Core(), plan.checkpoint.config
+    floats = cpu_precisions()[0] if plan.precision == "int8" else plan.precision
     # Unpinned, so that the node's other threads and other processes can share the cores.
-    options = {"INFERENCE_PRECISION_HINT": _PRECISIONS[plan.precision], "ENABLE_CPU_PINNING": False}
-    parts = {
-        name: _Part(core.compile_model(core.read_model(folder / f"{name}.xml"), "CPU", options))
-        for name in config.parts
-    }
+    options = {"INFERENCE_PRECISION_HINT": _PRECISIONS[floats], "ENABLE_CPU_PINNING": False}
+    parts = {}
+    for name in config.parts:
+        # The encoder's layers are too small for all cores, so it takes two images side by side.
+        streams = 2 if name == "encode" else 1
+        model = core.read_model(folder / f"{name}.xml")
+        compiled = core.compile_model(model, "CPU", options | {"NUM_STREAMS": streams})
+        parts[name] = _Part(compiled, streams)
     return assemble(parts, config)
 
 
@@ -57,18 +68,28 @@ def _channels_last(model: ov.Model) -> ov.Model:
     return steps.build()
 
 
+def _arrays(tensors: Iterable[Tensor]) -> list[NDArray[Any]]:
+    return [packed(tensor).numpy() for tensor in tensors]
+
+
 class _Part:
     """A model compiled for a batch of one, which serves any number of cameras or futures."""
 
-    def __init__(self, compiled: ov.CompiledModel) -> None:
-        self._request = compiled.create_infer_request()
+    def __init__(self, compiled: ov.CompiledModel, streams: int) -> None:
+        self._requests = [compiled.create_infer_request() for _ in range(streams)]
         self._output_shape = [*compiled.output().shape][1:]
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        arrays = [packed(tensor).numpy() for tensor in inputs]
+        arrays = _arrays(inputs)
         output = torch.empty(max(map(len, inputs)), *self._output_shape)
-        for index, result in enumerate(output.split(1)):
-            self._request.set_output_tensor(ov.Tensor(result.numpy(), shared_memory=True))
-            one = [array[index % len(array)][None] for array in arrays]  # Futures share a state.
-            self._request.infer(one, share_inputs=True, share_outputs=True)
+        with ExitStack() as running:  # Even an interrupt must not free what a request is using.
+            for request in self._requests:
+                running.callback(request.wait)
+            for index, (result, request) in enumerate(zip(output.split(1), cycle(self._requests))):
+                request.wait()
+                request.set_output_tensor(ov.Tensor(result.numpy(), shared_memory=True))
+                one = [
+                    array[index % len(array)][None] for array in arrays
+                ]  # Futures share a state.
+                request.start_async(one, share_inputs=True)
         return unpacked(output)

@@ -1,0 +1,120 @@
+"""Where a frame's time goes in `Predictor`, beside the network's floor, on many kinds of input."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import inputs
+import torch
+import traffic
+from torch.utils.flop_counter import FlopCounterMode
+
+from fiery_ros import Frame, Predictor, Settings
+from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.recording import Recording
+from fiery_ros.bags.typestore import new, typestore
+from fiery_ros.engines import load_engine
+from fiery_ros.engines.plan import cpu_precisions
+from fiery_ros.messages.outputs import outputs_of
+from fiery_ros.model.checkpoint import load_checkpoint
+from fiery_ros.model.stages import example_inputs
+from parity import cases
+
+COLUMNS = "prepare", "lift", "fuse", "present", "forecast", "group", "messages", "all"
+# How each differs from six 1600x900 JPEGs, the baseline, one future and 40 vehicles
+ROWS = [
+    {},
+    {"vehicles": 0},
+    {"vehicles": 100},
+    {"cameras": 1},
+    {"cameras": 12},
+    {"size": (640, 480)},
+    {"size": (3840, 2160)},
+    {"raw": True},
+    {"samples": 10},
+    *({"case": name} for name in cases.NAMES),
+]
+
+
+def peak_flops() -> float:
+    """The best of a large matrix product, in the default precision."""
+    dtype = torch.bfloat16 if cpu_precisions()[0] == "bf16" else torch.float32
+    matrix, times_s = torch.randn(4096, 4096, dtype=dtype), Counter()
+    for attempt in range(8):
+        timed(times_s, attempt, torch.mm, matrix, matrix)
+    return 2 * 4096**3 / min(times_s.values())
+
+
+def operations(checkpoint: str, cameras: int, samples: int) -> int:
+    network, meta = load_checkpoint(checkpoint).network(), torch.device("meta")
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        for name in network.config.parts:
+            examples = example_inputs(name, network.config, cameras, meta, samples)
+            getattr(network, name).to(meta)(*examples)
+    return counter.get_total_flops()
+
+
+def timed(times_s: Counter, name: object, call: Callable, *arguments: object) -> object:
+    started_s = time.perf_counter()
+    result = call(*arguments)
+    times_s[name] += time.perf_counter() - started_s
+    return result
+
+
+def frames_of(cameras: int, **shape: object) -> list[Frame]:
+    with tempfile.TemporaryDirectory() as folder:
+        source = inputs.write_bag(Path(folder, "bag"), 6, 2, **shape)
+        with open_bag(source) as bag:
+            frames = [*Recording(bag, Settings()).frames()]
+    return [replace(frame, exposures=(2 * [*frame.exposures])[:cameras]) for frame in frames]
+
+
+def row(checkpoint: str, frames: list[Frame], samples: int, vehicles: int | None) -> list[float]:
+    """Medians, in seconds. Messages are all but the markers, serialised."""
+    settings, times_s, rounds = Settings(checkpoint, device="cpu", samples=samples), Counter(), []
+    engine = load_engine(settings)
+    stages = {name: partial(timed, times_s, name, stage) for name, stage in engine.stages.items()}
+    if vehicles is not None:
+        forecast, maps = stages["forecast"], traffic.maps(vehicles).repeat(samples, 1, 1, 1, 1)
+        stages["forecast"] = lambda *inputs: (forecast(*inputs), maps)[1]
+    predictor = Predictor(settings, engine=replace(engine, stages=stages))
+    predictor._prepare = partial(timed, times_s, "prepare", predictor._prepare)
+    outputs = [output for output in outputs_of(engine.config) if "markers" not in output.name]
+
+    def publish(prediction: object) -> None:
+        for message in (output.build(new, prediction) for output in outputs):
+            typestore().serialize_cdr(message, message.__msgtype__)
+
+    for frame in frames:
+        times_s.clear()
+        if prediction := timed(times_s, "all", predictor.predict, frame):
+            times_s["group"] = 2 * times_s["all"] - times_s.total()
+            timed(times_s, "all", timed, times_s, "messages", publish, prediction)
+            rounds.append(times_s.copy())
+    return [median(one[name] for one in rounds[1:]) for name in COLUMNS]
+
+
+def main() -> None:
+    peak = peak_flops()
+    print(f"Peak: {peak / 1e12:.2f} TFLOP/s. Times in ms.\n")
+    print("| Input |", " | ".join(COLUMNS), "| floor |\n" + "|---" * (len(COLUMNS) + 2) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for changes in ROWS:
+            given = {"case": "baseline", "cameras": 6, "samples": 1} | changes
+            vehicles = given.pop("vehicles", None if "case" in changes else 40)
+            case, cameras, samples = map(given.pop, ("case", "cameras", "samples"))
+            if not (path := Path(folder, f"{case}.ckpt")).exists():
+                cases.save(case, path)
+            times_s = row(str(path), frames_of(cameras, **given), samples, vehicles)
+            times_s.append(operations(str(path), cameras, samples) / peak)
+            cells = " | ".join(f"{1e3 * time_s:.0f}" for time_s in times_s)
+            print(f"| {changes or 'usual'} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
