@@ -26,10 +26,12 @@ from fiery_ros.settings import DEMO_CHECKPOINT, NODE_NAME, RULES, Settings
 CONFIG = get_package_share_path("fiery_ros") / "config"
 # Time for the node to find the player's topics before the first message.
 DISCOVERY_S = 3
+OVERRIDES = "checkpoint", "precision", "samples"
 # They replace the parameter file's, so that the demo weights never see a real camera.
 DEMO_PARAMETERS = {
     "checkpoint": DEMO_CHECKPOINT,
     "cameras": DEMO_CAMERAS,
+    "mounts": [],
     "camera_infos": [],
     "odometry_topic": f"{DEMO_NAMESPACE}/odom",
     "odom_frame": "",
@@ -41,8 +43,7 @@ DEMO_PARAMETERS = {
 
 def generate_launch_description() -> LaunchDescription:
     arguments = [
-        ("checkpoint", "", f"{RULES['checkpoint'].description} Overrides the parameter file."),
-        ("samples", "", f"{RULES['samples'].description} Overrides the parameter file."),
+        *((n, "", f"{RULES[n].description} Overrides the parameter file.") for n in OVERRIDES),
         ("config", str(CONFIG / "fiery.yaml"), "The parameter file."),
         ("bag", "", "A recording to play, on simulated time, once the node is ready."),
         ("rviz", "false", "Whether to open RViz."),
@@ -62,8 +63,10 @@ def _actions(context: LaunchContext) -> list[Action]:
         raise FieryError("demo:=true brings its own drive: leave out bag:= or demo:=.")
     if is_demo:
         parameters |= DEMO_PARAMETERS
+        if parameters.get("precision") == "int8":  # That calibration is for other weights.
+            del parameters["precision"]
     remappings = [(tf, DEMO_NAMESPACE + tf) for tf in ("/tf", "/tf_static") if is_demo]
-    parameters |= {name: given[name] for name in ("checkpoint", "samples") if given[name]}
+    parameters |= {name: given[name] for name in OVERRIDES if given[name]}
     if given["bag"]:
         parameters["use_sim_time"] = True
     simulated = {"use_sim_time": parameters.get("use_sim_time", False)}

@@ -58,7 +58,7 @@ def test_a_calibration_that_fails_its_proof_leaves_the_last_one(bag):
     before = load_engine(INT8).forecast(state).segmentation
     too_narrow = [(state / 100, latent) for state, latent in examples[:3]]
 
-    with pytest.raises(FieryError, match=r"vehicles overlap .* the limit is 90%"):
+    with pytest.raises(FieryError, match=r"vehicles overlap .* the limits are 90%"):
         load_engine(INT8, examples=[*too_narrow, examples[3]])
     with pytest.raises(FieryError, match="too few vehicles"):
         load_engine(INT8, examples=[(torch.zeros_like(state), examples[0][1])] * 4)

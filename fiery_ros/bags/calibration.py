@@ -1,8 +1,6 @@
 """What the network's forecast meets in a recording, from which `int8` takes its ranges."""
 
-from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,27 +19,29 @@ MOMENTS = 24
 
 
 def examples_from(source: Path, settings: Settings) -> list[Example]:
-    """Moments spread over the bag, at least a model step apart. Every third draws its future."""
+    """Moments spread over the bag, no closer than about a step. Every third draws its future."""
     states, due_ns = list[Tensor](), 0
     with open_bag(source) as bag:
         recording = Recording(bag, settings)
         total, frames = recording.most_frames, recording.frames()
-        frames = chain([next(frames)], frames)  # A bad bag fails before an engine is built for it.
         predictor = Predictor(replace(settings, precision="auto", device="cpu"))
         config, last_ns = predictor.config, 0
         for count, frame in enumerate(tqdm(frames, total=total, unit="frame", disable=None)):
             is_due = count >= len(states) * total / MOMENTS
             is_due &= not last_ns <= frame.stamp_ns < due_ns
-            with suppress(FrameError):
+            try:
                 if (window := predictor.add(frame)) and is_due:
                     state = predictor.state_of(window)
                     states += [state] if state.isfinite().all() else []
                     last_ns = frame.stamp_ns
                     due_ns = last_ns + round(0.9 * config.step_s * NS_PER_S)
+            except FrameError as error:
+                recording.health.dropped(str(error))
     if len(states) < HELD_OUT_EVERY:
         raise FieryError(
             f"{source} gives {len(states)} predictions {config.step_s:g} s apart, and int8 needs "
-            f"at least {HELD_OUT_EVERY}: calibrate on a longer drive. {bag.damage}".strip()
+            f"at least {HELD_OUT_EVERY}: record for longer or faster. "
+            f"{recording.health.last_drop} {bag.damage}".strip()
         )
     noise = np.random.default_rng(0).normal(size=(len(states), config.latent_channels))
     noise[np.arange(len(noise)) % 3 > 0] = 0

@@ -1,7 +1,7 @@
 """The frames of a bag, with its cameras, calibration and poses found by themselves."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from fiery_ros.bags.order import in_order
 from fiery_ros.bags.reader import FOREIGN_CURE, Bag
@@ -34,7 +34,11 @@ class Recording:
         self.most_frames = max(bag.count([camera.image]) for camera in self.rig.cameras)
 
     def frames(self) -> Iterator[Frame]:
-        """Raises `FieryError`, with the cause, if there is not one."""
+        """Raises `FieryError` at once if there is not one, before an engine is built for it."""
+        frames = self._read()
+        return chain([next(frames)], frames)
+
+    def _read(self) -> Iterator[Frame]:
         bag, intake = self._bag, self._intake
         # What is sent once holds from the start, wherever the recorder happened to put it.
         infos = [first for c in self.rig.cameras for first in islice(bag.messages([c.info]), 1)]

@@ -48,7 +48,6 @@ def replay(
     with open_bag(source) as bag:
         recording = Recording(bag, settings)
         health, frames = recording.health, recording.frames()
-        frames = chain([next(frames)], frames)  # A bad bag fails before an engine is built for it.
         predictor = Predictor(settings, engine=engine)
         predictor.on_unreadable = health.unreadable
         health.loaded(predictor.engine.description, predictor.engine.passed_over)

@@ -64,6 +64,14 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
     compiler = cast(Compiler, import_module(f"{__name__}.{name}"))
     entry = CacheEntry(plan, compiler.identity(plan))
 
+    if plan.precision == "int8" and not plan.examples:
+        if entry.is_whole():
+            return compiler.load(plan, entry.folder)
+        raise FieryError(
+            "int8 has not been calibrated for this checkpoint, machine and release: run "
+            "fiery build --precision int8 --calibrate BAG with the same checkpoint."
+        )
+
     def cached() -> dict[str, Stage] | None:
         if plan.examples:
             return None
@@ -76,11 +84,6 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
 
     if stages_found := cached():
         return stages_found
-    if plan.precision == "int8" and not plan.examples:
-        raise FieryError(
-            "int8 has not been calibrated for this checkpoint, machine and release: run "
-            "fiery build --precision int8 --calibrate BAG with the same checkpoint."
-        )
     activity = f"Building the engine for {plan}, once. fiery build does that ahead of time."
     _log.info(activity)
     report(activity)

@@ -1,6 +1,5 @@
 """Holds a new engine to fp32 PyTorch, stage by stage, on the machine that it will run on."""
 
-import logging
 from collections.abc import Mapping
 from functools import partial
 
@@ -13,18 +12,15 @@ from torch.nn import functional as F
 from fiery_ros.camera import Calibration
 from fiery_ros.engines.engine import Engine, Floats
 from fiery_ros.engines.plan import CPU, Plan
-from fiery_ros.errors import EngineError, FieryError
+from fiery_ros.engines.vehicle_proof import VehicleProof
+from fiery_ros.errors import EngineError
 from fiery_ros.geometry import BODY_FROM_OPTICAL, make_pose
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.stages import Stage, assemble
 
 LIMITS = {"fp32": 0.01, "fp16": 0.03, "bf16": 0.15, "int8": 0.15}
-# int8's forecast knows only the ranges of real drives, so it is judged on those, by its vehicles.
-LEAST_OVERLAP, LEAST_VEHICLE_CELLS = 0.9, 50
 # A map that is all but constant is judged against this share of its size, not against its spread.
 _LEAST_SPREAD = 0.1
-
-_log = logging.getLogger(__name__)
 
 
 class Proof:
@@ -52,14 +48,9 @@ class Proof:
             # Two that differ show whether a batch keeps its futures apart.
             noise = np.random.default_rng(0).normal(size=(2, config.latent_channels))
             engine.forecast(engine.fuse(bevs, turning), noise if plan.futures > 1 else None)
-            self._vehicles = _vehicles(reference["forecast"], plan) if plan.examples else None
-        if self._vehicles is not None:
+            self._vehicles = VehicleProof(reference["forecast"], plan) if plan.examples else None
+        if self._vehicles:
             del self._calls["forecast"]
-            if (self._vehicles[:, 0] > 0.5).sum() < LEAST_VEHICLE_CELLS:
-                raise FieryError(
-                    "The checkpoint finds too few vehicles in that bag to calibrate int8 on: "
-                    "give a drive in traffic."
-                )
 
     def check(self, stages: Mapping[str, Stage]) -> None:
         """Raise `EngineError` unless each stage answers the reference's input as it did."""
@@ -76,22 +67,8 @@ class Proof:
                     f"its stage {name} differs from fp32 PyTorch by {error:.3g}, "
                     f"and the limit is {limit:g}"
                 )
-        if self._vehicles is not None:
-            _check_overlap(_vehicles(stages["forecast"], plan), self._vehicles)
-
-
-def _vehicles(forecast: Stage, plan: Plan) -> Tensor:
-    """Probabilities `[moments, steps, X, Y]`, at the moments that gave int8 no ranges."""
-    logits = [forecast(*example)[:, :, :2].diff(dim=2)[:, :, 0] for example in plan.held_out]
-    return torch.cat(logits).sigmoid()
-
-
-def _check_overlap(ours: Tensor, expected: Tensor) -> None:
-    overlap = float(ours.minimum(expected).sum() / ours.maximum(expected).sum())
-    finding = f"vehicles overlap those of fp32 PyTorch by {overlap:.1%}"
-    if not overlap >= LEAST_OVERLAP:
-        raise EngineError(f"its {finding}, and the limit is {LEAST_OVERLAP:.0%}")
-    _log.info(f"The forecast's {finding}, at {len(ours)} moments that it was not calibrated on.")
+        if self._vehicles:
+            self._vehicles.check(stages["forecast"])
 
 
 def _error(ours: Tensor, expected: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from torch.utils.data import DataLoader
 
 from fiery_ros.datasets.sources import training_scenes
+from fiery_ros.engines.plan import cpu_precisions
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS, ModelConfig
@@ -89,7 +90,7 @@ def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) 
     if precision == "auto" and gpus:
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     elif precision == "auto":
-        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+        precision = cpu_precisions()[0]
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     return Trainer(
         accelerator="cuda" if gpus else "cpu",

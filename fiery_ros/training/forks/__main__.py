@@ -1,6 +1,8 @@
 """Teach a checkpoint that was trained on the simulator to draw futures that fork."""
 
 import argparse
+import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +16,21 @@ from fiery_ros.errors import FieryError
 from fiery_ros.model import native
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.settings import Settings
+from fiery_ros.sim import DEFAULT_RIG
 from fiery_ros.training.forks.teach import teach
 from fiery_ros.training.forks.windows import windows_of
 
 
-def run(source: str, out: Path, drives: int, steps: int) -> None:
-    if out.exists() or not out.parent.is_dir():
+def run(source: str, out: Path, drives: int, steps: int, rig: str = DEFAULT_RIG) -> None:
+    if min(drives, steps) < 1:
+        raise FieryError("--drives and --steps must be at least 1.")
+    if out.exists() or not os.access(out.parent, os.W_OK):
         raise FieryError(f"{out} cannot be written: name a new file in a folder that exists.")
     checkpoint = load_checkpoint(source)
     if "present" not in checkpoint.config.parts:
         raise FieryError(f"{source} has no distribution over futures: give one that has.")
     engine = load_engine(Settings(source, "torch", device="cpu"))
-    scenes = training_scenes(Source(SIM), engine.config)
+    scenes = training_scenes(Source(SIM, rig), engine.config)
     windows = [
         window
         for index in tqdm(range(drives), unit="drive", disable=None)
@@ -33,8 +38,11 @@ def run(source: str, out: Path, drives: int, steps: int) -> None:
     ]
     network = checkpoint.network()
     torch.manual_seed(0)
-    for _ in tqdm(teach(network, windows, steps, steps), total=2 * steps, disable=None):
-        pass
+    for loss in tqdm(teach(network, windows, steps, steps), total=2 * steps, disable=None):
+        if not math.isfinite(loss):
+            raise FieryError(
+                "The loss is not finite, and nothing was written: check the checkpoint."
+            )
     native.write(out, network.config, network.state_dict(), checkpoint.rig)
 
 
@@ -44,6 +52,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, help="The new checkpoint's file.")
     parser.add_argument("--drives", type=int, default=300)
     parser.add_argument("--steps", type=int, default=1800, help="For each of the two phases.")
+    parser.add_argument("--rig", default=DEFAULT_RIG, help="As it was for fiery train.")
     try:
         run(*vars(parser.parse_args()).values())
     except FieryError as error:

@@ -8,6 +8,7 @@ from timm.optim import Muon
 from torch import Tensor
 
 from fiery_ros.datasets.labels import head_targets
+from fiery_ros.engines.plan import cpu_precisions
 from fiery_ros.model.network import Network
 from fiery_ros.training import losses
 from fiery_ros.training.forks.steering import renew_first_gru, steered
@@ -86,6 +87,6 @@ def _futures(network: Network, batch: Sequence[Window], noise: Tensor) -> Tensor
     states = torch.stack([w.state for w in batch]).contiguous(memory_format=torch.channels_last)
     mean, log_sigma = torch.stack([window.present for window in batch]).split(1, 1)
     latents = (mean + log_sigma.exp() * noise).flatten(0, 1)
-    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+    with torch.autocast("cpu", torch.bfloat16, enabled="bf16" in cpu_precisions()):
         maps: Tensor = network.forecast(states.float(), latents)
     return maps.float().view(*noise.shape[:2], *maps.shape[1:])
