@@ -16,6 +16,7 @@ TRAIN = "train --checkpoint demo --batch-size 4"
 # A command, and its ending for a small and a large input
 COMMANDS = [
     ("simulate", "--seconds 2 --out 2s", "--seconds 20 --out 20s"),
+    ("simulate --rate 2", "--seconds 4 --out 4s", "--seconds 10 --out 10s"),
     ("simulate --rig 4x100", "--seconds 2 --out wide2s", "--seconds 20 --out wide20s"),
     ("simulate --rig 12x40", "--seconds 1 --out a", "--seconds 10 --out b"),
     ("replay --checkpoint demo", "2s --out c", "20s --out d"),
@@ -24,11 +25,13 @@ COMMANDS = [
     ("replay --checkpoint demo", "wide2s --out o", "wide20s --out p"),
     ("replay --checkpoint demo --jobs 1", "2s wide2s --out q", "20s wide20s --out r"),
     ("replay --checkpoint demo --jobs 2", "2s wide2s --out s", "20s wide20s --out t"),
-    ("evaluate --checkpoint demo --data sim", "--scenes 1", "--scenes 10"),
+    ("inspect", "2s", "20s"),
+    ("build --checkpoint demo --precision int8 --calibrate", "4s", "20s"),
+    ("evaluate --checkpoint demo --data sim", "--scenes 1", "--scenes 4"),
     ("evaluate --checkpoint demo --data data", "--scenes 1", "--scenes 2"),
     ("convert nuscenes data --scene 103", "--out g", "--out h --sweeps"),
-    (f"{TRAIN} --data sim", "--steps 4 --out i", "--steps 40 --out j"),
-    (f"{TRAIN} --data data", "--steps 4 --out k", "--steps 40 --out l"),
+    (f"{TRAIN} --data sim", "--steps 4 --out i", "--steps 24 --out j"),
+    (f"{TRAIN} --data data", "--steps 4 --out k", "--steps 24 --out l"),
 ]
 
 
@@ -41,6 +44,7 @@ def main() -> None:
             subprocess.run(arguments, cwd=folder, env=environment, check=True, capture_output=True)
             return time.perf_counter() - started_s
 
+        print(f"fiery --help: {seconds('--help'):.2f} s")
         print(f"fiery demo, with no engine cached: {seconds('demo'):.0f} s\n")
         drives = {
             f"scene-{n:04}": tables.of_drive(Drive(n, 20, load_rig())) for n in (61, 103, 916)

@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--checkpoint", default="demo")
     parser.add_argument("--samples", type=int, default=1)
     parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--scenes", type=int, default=10)
+    parser.add_argument("--scenes", type=int, default=20)
     arguments = parser.parse_args()
     predictor = Predictor(Settings(arguments.checkpoint, samples=arguments.samples))
     counts, tracks = Counter(), TrackScores()

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import inputs
+import numpy as np
 import torch
 import traffic
 from torch.utils.flop_counter import FlopCounterMode
@@ -19,7 +20,7 @@ from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new, typestore
 from fiery_ros.engines import load_engine
-from fiery_ros.engines.plan import cpu_precisions
+from fiery_ros.engines.openvino.silent import ops, ov
 from fiery_ros.messages.outputs import outputs_of
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.stages import example_inputs
@@ -42,12 +43,16 @@ ROWS = [
 
 
 def peak_flops() -> float:
-    """The best of a large matrix product, in the default precision."""
-    dtype = torch.bfloat16 if cpu_precisions()[0] == "bf16" else torch.float32
-    matrix, times_s = torch.randn(4096, 4096, dtype=dtype), Counter()
-    for attempt in range(8):
-        timed(times_s, attempt, torch.mm, matrix, matrix)
-    return 2 * 4096**3 / min(times_s.values())
+    """The best of a chain of wide convolutions, in OpenVINO's default precision."""
+    layers, channels, side, rng = 20, 256, 48, np.random.default_rng(0)
+    x = source = ops.parameter([1, channels, side, side], np.float32)
+    for weights in rng.normal(0, 0.02, (layers, channels, channels, 3, 3)).astype(np.float32):
+        x = ops.convolution(x, weights, *[[1, 1]] * 4)
+    request = ov.compile_model(ov.Model([x], [source]), "CPU").create_infer_request()
+    values, times_s = rng.normal(size=[*source.shape]).astype(np.float32), Counter()
+    for attempt in range(30):
+        timed(times_s, attempt, request.infer, values)
+    return layers * 2 * (3 * channels * side) ** 2 / min(times_s.values())
 
 
 def operations(checkpoint: str, cameras: int, samples: int) -> int:

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable
 from time import monotonic
 
+_INTERVAL_S = 0.5
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
@@ -13,13 +14,13 @@ def release_freed_memory() -> None:
         _trim(0)
 
 
-def releasing_every(interval_s: float) -> Callable[[], None]:
+def releasing_regularly() -> Callable[[], None]:
     """To call after each frame. What is released costs page faults when it is needed again."""
     released_s = monotonic()
 
     def release_if_due() -> None:
         nonlocal released_s
-        if monotonic() - released_s > interval_s:
+        if monotonic() - released_s > _INTERVAL_S:
             release_freed_memory()
             released_s = monotonic()
 

@@ -16,7 +16,7 @@ from fiery_ros.bags.writer import BagWriter, create_bag
 from fiery_ros.camera import Frame
 from fiery_ros.engines import Engine
 from fiery_ros.errors import FieryError, FrameError
-from fiery_ros.heap import releasing_every
+from fiery_ros.heap import releasing_regularly
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.messages import fields
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
@@ -28,7 +28,6 @@ from fiery_ros.settings import NODE_NAME, Settings
 from fiery_ros.storage import SUMMARY, check_destination
 
 SUMMARY_VERSION = 1
-_RELEASE_INTERVAL_S = 2.0
 
 
 def replay(
@@ -82,7 +81,7 @@ def replay(
 def _predict(
     predictor: Predictor, frames: Iterable[Frame], health: Health
 ) -> Iterator[tuple[Frame, Prediction]]:
-    release_if_due = releasing_every(_RELEASE_INTERVAL_S)
+    release_if_due = releasing_regularly()
     for frame in frames:
         release_if_due()
         try:

@@ -14,7 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.heap import releasing_every
+from fiery_ros.heap import releasing_regularly
 from fiery_ros.messages.fields import Message
 from fiery_ros.messages.intake import Intake
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
@@ -35,7 +35,6 @@ QUEUE_OUTPUTS = 5
 LATCHED = QoSProfile(
     depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL, lifespan=Duration(seconds=2)
 )
-RELEASE_INTERVAL_S = 0.5
 
 
 class FieryNode(Node):  # type: ignore[misc]
@@ -73,7 +72,7 @@ class FieryNode(Node):  # type: ignore[misc]
         self.get_logger().info(f"{READY}, with {engine.description}.")
 
         gc.freeze()  # Or each full collection walks all of PyTorch, and holds up several frames.
-        release_if_due = releasing_every(RELEASE_INTERVAL_S)
+        release_if_due = releasing_regularly()
         while keep_going():
             try:
                 prediction = predictor.forecast(self._newest.get(timeout=TICK_S))

@@ -12,6 +12,7 @@ from fiery_ros.camera import Calibration, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
+from fiery_ros.heap import release_freed_memory
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.futures import standard_noise
 from fiery_ros.prediction.history import (
@@ -99,6 +100,8 @@ class Predictor:
         config, present = self.config, window[-1]
         mps_per_flow = config.grid.resolution_m / config.step_s
         lifted = [self._lift(entry) for entry in window]
+        if self.engine.precision == "fp32" and self.engine.device.type == "cpu":
+            release_freed_memory()  # Or the encoder's large temporaries add to those of the rest.
         heads = self.engine.forecast(self.state_of(window), self._noise)
         maps = read_out(heads, lifted[-1].covered, mps_per_flow)
 

@@ -51,7 +51,8 @@ def load(plan: Plan, folder: Path) -> dict[str, Stage]:
     parts = {}
     for name in config.parts:
         # The encoder's layers are too small for all cores, so it takes two images side by side.
-        streams = 2 if name == "encode" else 1
+        # In fp32 that would take more memory than it is worth.
+        streams = 2 if name == "encode" and plan.precision != "fp32" else 1
         model = core.read_model(folder / f"{name}.xml")
         compiled = core.compile_model(model, "CPU", options | {"NUM_STREAMS": streams})
         parts[name] = _Part(compiled, streams)
