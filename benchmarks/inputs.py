@@ -11,7 +11,12 @@ from support import drive, recorded
 
 
 def write_bag(
-    path: Path, frames: int, rate_hz: float, size: tuple[int, int] = (1600, 900), raw: bool = False
+    path: Path,
+    frames: int,
+    rate_hz: float,
+    size: tuple[int, int] = (1600, 900),
+    raw: bool = False,
+    cameras: int = 6,
 ) -> Path:
     width, height = size
     matrix = np.array([0.79 * width, 0, width / 2, 0, 0.79 * width, height / 2, 0, 0, 1])
@@ -31,4 +36,5 @@ def write_bag(
         image = new("sensor_msgs/CompressedImage", header=header, format="jpeg", data=data)
         return replace(record, topic=f"/{name}/image_raw/compressed", message=image)
 
-    return recorded.write_bag(path, map(enlarged, recorded.records(drive.stamps(frames, rate_hz))))
+    records = recorded.records(drive.stamps(frames, rate_hz)[:, :cameras])
+    return recorded.write_bag(path, map(enlarged, records))

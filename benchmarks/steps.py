@@ -1,9 +1,7 @@
 """Where a frame's time goes in `Predictor`, beside the network's floor, on many kinds of input."""
 
 import tempfile
-import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +10,7 @@ from statistics import median
 import inputs
 import numpy as np
 import torch
-import traffic
+from timing import timed, timed_engine
 from torch.utils.flop_counter import FlopCounterMode
 
 from fiery_ros import Frame, Predictor, Settings
@@ -64,13 +62,6 @@ def operations(checkpoint: str, cameras: int, samples: int) -> int:
     return counter.get_total_flops()
 
 
-def timed(times_s: Counter, name: object, call: Callable, *arguments: object) -> object:
-    started_s = time.perf_counter()
-    result = call(*arguments)
-    times_s[name] += time.perf_counter() - started_s
-    return result
-
-
 def frames_of(cameras: int, **shape: object) -> list[Frame]:
     with tempfile.TemporaryDirectory() as folder:
         source = inputs.write_bag(Path(folder, "bag"), 6, 2, **shape)
@@ -83,11 +74,7 @@ def row(checkpoint: str, frames: list[Frame], samples: int, vehicles: int | None
     """Medians, in seconds. Messages are all but the markers, serialised."""
     settings, times_s, rounds = Settings(checkpoint, device="cpu", samples=samples), Counter(), []
     engine = load_engine(settings)
-    stages = {name: partial(timed, times_s, name, stage) for name, stage in engine.stages.items()}
-    if vehicles is not None:
-        forecast, maps = stages["forecast"], traffic.maps(vehicles).repeat(samples, 1, 1, 1, 1)
-        stages["forecast"] = lambda *inputs: (forecast(*inputs), maps)[1]
-    predictor = Predictor(settings, engine=replace(engine, stages=stages))
+    predictor = Predictor(settings, engine=timed_engine(times_s, engine, vehicles, samples))
     predictor._prepare = partial(timed, times_s, "prepare", predictor._prepare)
     outputs = [output for output in outputs_of(engine.config) if "markers" not in output.name]
 

@@ -1,6 +1,6 @@
 """Rolls the present state and a latent sample out into future states."""
 
-from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -9,25 +9,41 @@ from torch.nn import functional as F
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.layers import Bottleneck, ConvNorm
 
-# A GRU's input: it applies a convolution to its own channels followed by those of a map.
-Input = Callable[[nn.Conv2d, Tensor], Tensor]
-
 
 class GruBlock(nn.Module):
-    """A convolutional GRU, and the bottlenecks that refine its output."""
+    """A convolutional GRU, and the bottlenecks that refine its output.
+
+    Each convolution takes the input's channels and then the hidden state's. The two shares are
+    summed, so that the maps need not be joined.
+    """
 
     def __init__(self, inputs: int, channels: int, bottlenecks: int) -> None:
         super().__init__()
+        self.inputs = inputs
         self.update = nn.Conv2d(inputs + channels, channels, 3, padding=1)
         self.reset = nn.Conv2d(inputs + channels, channels, 3, padding=1)
         self.proposal = ConvNorm(inputs + channels, channels, 3)
         self.refine = nn.Sequential(*(Bottleneck(channels) for _ in range(bottlenecks)))
 
-    def forward(self, beside: Input, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """One step: the output, and the next hidden state."""
-        kept = hidden * (1 - beside(self.reset, hidden).sigmoid())
-        proposal = F.relu(self.proposal.norm(beside(self.proposal.conv, kept)))
-        hidden = hidden + beside(self.update, hidden).sigmoid() * (proposal - hidden)
+    @property
+    def convolutions(self) -> list[nn.Conv2d]:
+        return [self.update, self.reset, self.proposal.conv]
+
+    def shares_of(self, x: Tensor) -> list[Tensor]:
+        return [
+            F.conv2d(x, c.weight[:, : self.inputs], c.bias, padding=1) for c in self.convolutions
+        ]
+
+    def forward(self, shares: list[Tensor], hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """One step, from the input's shares: the output, and the next hidden state."""
+
+        def add(layer: nn.Conv2d, share: Tensor, state: Tensor) -> Tensor:
+            return F.conv2d(state, layer.weight[:, self.inputs :], padding=1) + share
+
+        update, reset, proposal = shares
+        kept = hidden * (1 - add(self.reset, reset, hidden).sigmoid())
+        proposal = F.relu(self.proposal.norm(add(self.proposal.conv, proposal, kept)))
+        hidden = hidden + add(self.update, update, hidden).sigmoid() * (proposal - hidden)
         return self.refine(hidden), hidden
 
 
@@ -43,33 +59,17 @@ class Rollout(nn.Module):
 
     def forward(self, state: Tensor, latent: Tensor) -> list[Tensor]:
         """State `[B, C, X, Y]` and latent `[B, L]` to one state per future step."""
-        hidden = [state] * len(self.blocks)
-        first, futures = _constant_input(latent), []
+        blocks = cast(list[GruBlock], [*self.blocks])
+        # The latent's shares are the same at each step, and at each cell off the border.
+        patches = blocks[0].shares_of(latent[..., None, None].expand(-1, -1, 3, 3))
+        constant = [_stretched(_stretched(patch, 3, state), 2, state) for patch in patches]
+        hidden, futures = [state] * len(blocks), []
         for _ in range(self.steps):
-            beside = first
-            for index, block in enumerate(self.blocks):
-                x, hidden[index] = block(beside, hidden[index])
-                beside = _map_input(x)
+            x, hidden[0] = blocks[0](constant, hidden[0])
+            for index, block in enumerate(blocks[1:], 1):
+                x, hidden[index] = block(block.shares_of(x), hidden[index])
             futures.append(x)
         return futures
-
-
-def _map_input(x: Tensor) -> Input:
-    return lambda layer, hidden: layer(torch.cat([x, hidden], 1))
-
-
-def _constant_input(latent: Tensor) -> Input:
-    """Its share of a convolution is the same at each step, and at each cell off the border."""
-    shares: dict[nn.Conv2d, Tensor] = {}
-    patch, channels = latent[..., None, None].expand(-1, -1, 3, 3), latent.shape[1]
-
-    def beside(layer: nn.Conv2d, hidden: Tensor) -> Tensor:
-        if layer not in shares:
-            share = F.conv2d(patch, layer.weight[:, :channels], layer.bias, padding=1)
-            shares[layer] = _stretched(_stretched(share, 3, hidden), 2, hidden)
-        return F.conv2d(hidden, layer.weight[:, channels:], padding=1) + shares[layer]
-
-    return beside
 
 
 def _stretched(patch: Tensor, axis: int, like: Tensor) -> Tensor:

@@ -47,4 +47,22 @@ def warp(bev: Tensor, affine: Tensor, mode: str = "bilinear") -> Tensor:
     # Not `affine_grid`: a GPU may run its matrix product in TF32, a tenth of a cell off.
     matrix = affine.reshape(-1, 1, 1, 2, 3)
     points = matrix[..., 0] * y[:, None] + matrix[..., 2] + matrix[..., 1] * x[:, None, None]
+    if mode == "bilinear" and bev.is_cpu and not torch.compiler.is_compiling():
+        return _sample_by_rows(bev, points)
     return F.grid_sample(bev, points, mode, align_corners=False)
+
+
+def _sample_by_rows(bev: Tensor, points: Tensor) -> Tensor:
+    """`grid_sample`, for all of a cell's channels at once. On a CPU that is five times as fast."""
+    batch, channels, *shape = bev.shape
+    cell, weight = torch.arange(batch, dtype=torch.int32)[:, None], torch.ones(1, 1)
+    for places, cells in zip(reversed(points.flatten(1, 2).unbind(-1)), shape, strict=True):
+        places = (places + 1) * (cells / 2) - 0.5
+        sides = torch.stack([places.floor(), places.floor() + 1])
+        inside = sides.clamp(0, cells - 1)
+        cell = cell.unsqueeze(-3) * cells + inside.int()
+        weight = weight.unsqueeze(-3) * (1 - (places - sides).abs()) * (inside == sides)
+    corners, weights = (values.view(4, -1).T.contiguous() for values in (cell, weight))
+    rows = bev.permute(0, 2, 3, 1).reshape(-1, channels).contiguous()
+    sums = F.embedding_bag(corners, rows, mode="sum", per_sample_weights=weights)
+    return sums.view(batch, *shape, channels).permute(0, 3, 1, 2)

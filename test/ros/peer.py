@@ -28,7 +28,8 @@ def spin(node, done, timeout_s=60):
 
 
 def pause(node, until_s):
-    spin(node, lambda: time.monotonic() >= until_s)
+    while (left_s := until_s - time.monotonic()) > 0:
+        rclpy.spin_once(node, timeout_sec=left_s)
 
 
 def play(node, path, best_effort, strangers):

@@ -89,8 +89,7 @@ class _Part:
             for index, (result, request) in enumerate(zip(output.split(1), cycle(self._requests))):
                 request.wait()
                 request.set_output_tensor(ov.Tensor(result.numpy(), shared_memory=True))
-                one = [
-                    array[index % len(array)][None] for array in arrays
-                ]  # Futures share a state.
+                # Futures share a state.
+                one = [array[index % len(array)][None] for array in arrays]
                 request.start_async(one, share_inputs=True)
         return unpacked(output)

@@ -61,12 +61,4 @@ def _quantised(source: ov.Output, low: Floats, high: Floats) -> tuple[ov.Output,
     reach = np.sqrt(peaks * peaks.max()).clip(_NARROWEST_SHARE * peaks.max() + _TINY)
     least, most = np.array([-128, 127] if low.min() < 0 else [0, 255], np.float32)
     steps = reach / most
-
-    def rounded(part: ov.Output, step: Floats) -> ov.Output:
-        return ops.fake_quantize(part, least * step, most * step, least, most, 256).output(0)
-
-    if source.get_node().get_type_name() != "Concat":
-        return rounded(source, steps), steps
-    parts = source.get_node().input_values()  # Joined afterwards, they are half the bytes.
-    cuts = np.cumsum([part.shape[1] for part in parts])[:-1]
-    return ops.concat([*map(rounded, parts, np.split(steps, cuts, 1))], 1).output(0), steps
+    return ops.fake_quantize(source, least * steps, most * steps, least, most, 256).output(0), steps

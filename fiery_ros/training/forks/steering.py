@@ -42,7 +42,7 @@ def renew_first_gru(rollout: Rollout, state_channels: int) -> None:
     """Trained gates are saturated and deaf to the latent. These hear its first axis loudly."""
     first = cast(GruBlock, rollout.blocks[0])
     first.proposal.norm.reset_parameters()
-    for layer in (first.update, first.reset, first.proposal.conv):
+    for layer in first.convolutions:
         layer.reset_parameters()
         strengths = layer.weight[:, -state_channels:].flatten(1).norm(dim=1)
         layer.weight[:, 0] = 0
