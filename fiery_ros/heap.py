@@ -1,10 +1,12 @@
 """Keeps a long run's memory at what it uses."""
 
 import ctypes
+import mmap
 from collections.abc import Callable
+from pathlib import Path
 from time import monotonic
 
-_INTERVAL_S = 0.5
+_SLACK_BYTES, _INTERVAL_S = 64 << 20, 0.5
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
@@ -14,14 +16,16 @@ def release_freed_memory() -> None:
         _trim(0)
 
 
-def releasing_regularly() -> Callable[[], None]:
-    """To call after each frame. What is released costs page faults when it is needed again."""
-    released_s = monotonic()
+def releasing_on_growth() -> Callable[[], None]:
+    """To call after each prediction. What is released costs page faults when it is needed again."""
+    first_bytes, released_s = 0, monotonic()
 
-    def release_if_due() -> None:
-        nonlocal released_s
-        if monotonic() - released_s > _INTERVAL_S:
+    def release_if_grown() -> None:
+        nonlocal first_bytes, released_s
+        resident_bytes = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+        first_bytes = first_bytes or resident_bytes
+        if resident_bytes > first_bytes + _SLACK_BYTES and monotonic() > released_s + _INTERVAL_S:
             release_freed_memory()
             released_s = monotonic()
 
-    return release_if_due
+    return release_if_grown if _trim else lambda: None

@@ -19,6 +19,8 @@ def upload(values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
 
 def download(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
     """All in one copy, and so with one wait. For alignment, give those of wider types first."""
+    if tensors[0].is_cpu:
+        return [tensor.contiguous().numpy() for tensor in tensors]
     parts = [tensor.flatten().view(torch.uint8) for tensor in tensors]
     on_host = torch.cat(parts).cpu().split([len(part) for part in parts])
     pairs = zip(on_host, tensors, strict=True)

@@ -33,7 +33,6 @@ COLUMNS = {
     "predict": ("started", "predicted"),
     "publish": ("predicted", "published"),
     "all": ("taken", "published"),
-    "DDS out": ("published", "received"),
 }
 WITH_ENGINE = "predict", "all"
 
@@ -73,7 +72,7 @@ def main() -> None:
         environment["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(PROFILE)
         environment["PYTHONPATH"] += f":{HERE.parent}"
         print(f"{ros.describe()}. Times in ms.\n")
-        print("| Input |", " | ".join(COLUMNS), "| engine | score_paths |\n" + "|---" * 9 + "|")
+        print("| Input |", " | ".join(COLUMNS), "| engine | score_paths |\n" + "|---" * 8 + "|")
         for changes in ROWS:
             print(f"| {changes or 'usual'} | {row(folder, environment, **changes)} |", flush=True)
 

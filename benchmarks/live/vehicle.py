@@ -14,6 +14,7 @@ import numpy as np
 import rclpy
 import shoot
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from ros.peer import OUTPUTS, pause, spin
 from rosbags.rosbag2 import Reader
 
 from fiery_ros.geometry import NS_PER_S, yaw_of
@@ -21,20 +22,15 @@ from fiery_ros.messages.fields import header
 from fiery_ros.messages.outputs import DIAGNOSTICS
 from fiery_ros.node.toolkit import message_class, new
 from fiery_ros.srv import ScorePaths
-from ros.peer import OUTPUTS, pause, spin
 from support import drive
 
 frames: dict[int, dict[str, float]] = defaultdict(dict)
 
 
 def listen(node) -> None:
-    def note(data: bytes) -> None:
-        sec, nanosec = np.frombuffer(data, "<u4", 2, 4).tolist()
-        frames[sec * NS_PER_S + nanosec]["received"] = monotonic()
-
     for topic, kind in OUTPUTS.items():
         if "markers" not in topic:
-            node.create_subscription(message_class(kind), topic, note, 5, raw=True)
+            node.create_subscription(message_class(kind), topic, lambda _: None, 5, raw=True)
     reports, kind = [], message_class("diagnostic_msgs/DiagnosticArray")
     subscription = node.create_subscription(kind, DIAGNOSTICS, reports.append, 5)
     spin(node, lambda: reports and reports[-1].status[-2].level == b"\0")  # The engine's

@@ -19,8 +19,9 @@ from fiery_ros.settings import NODE_NAME
 def main(run: Callable[[], None]) -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt_once)
-    # Before PyTorch loads. Its idle threads would spin on the cores that the engine and DDS need.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Before PyTorch loads. Its idle threads spin just long enough to bridge two small operations,
+    # and then leave the cores to the engine and to DDS.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:

@@ -58,19 +58,22 @@ def calibration_for(name: str, calibration: Calibration, height: int, width: int
 def raw_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
     """uint8 `[3, height, width]`, and the calibration at that size."""
     rgb = decoded(name, image)
-    return torch.from_numpy(rgb).permute(2, 0, 1), calibration_for(
-        name, calibration, *rgb.shape[:2]
-    )
+    calibration = calibration_for(name, calibration, *rgb.shape[:2])
+    return torch.from_numpy(rgb).permute(2, 0, 1), calibration
 
 
 def pinhole_image(name: str, calibration: Calibration, image: Image) -> tuple[Tensor, Calibration]:
-    """The same undistorted: at full size, so that the one antialiased resize comes last."""
     rgb, calibration = raw_image(name, calibration, image)
-    if calibration.distorts:
-        maps = _fixed_point_maps(calibration)
-        pixels = cv2.remap(rgb.permute(1, 2, 0).numpy(), *maps, cv2.INTER_LINEAR)
-        rgb = torch.from_numpy(pixels).permute(2, 0, 1)
-    return rgb, calibration
+    return undistorted(rgb, calibration), calibration
+
+
+def undistorted(rgb: Tensor, calibration: Calibration) -> Tensor:
+    """At full size, so that the one antialiased resize comes last."""
+    if not calibration.distorts:
+        return rgb
+    maps = _fixed_point_maps(calibration)
+    pixels = cv2.remap(rgb.permute(1, 2, 0).numpy(), *maps, cv2.INTER_LINEAR)
+    return torch.from_numpy(pixels).permute(2, 0, 1)
 
 
 def sample_points(

@@ -22,17 +22,18 @@ MAX_TURN_RATE_RADPS, ANGLE_NOISE_RAD = 3.0, 0.1
 
 
 class Lifted:
-    """A frame's features `[1, C, X, Y]` around its own ego pose, and the cells its cameras cover.
-
-    Most cells get no ray, and a second of frames is hundreds of MB, so the host keeps only the
-    others. A GPU keeps all: picking them would make the host wait.
-    """
+    """A frame's features `[1, C, X, Y]` around its own pose, and the cells its cameras cover."""
 
     def __init__(self, bev: Tensor, covered: Tensor) -> None:
         self.covered, self.is_finite = covered, bev.sum().isfinite()
-        cells = bev.permute(0, 2, 3, 1)
-        self._filled = cells.any(-1) if bev.is_cpu else None
-        self._features = cells if self._filled is None else cells[self._filled]
+        self._features = bev.permute(0, 2, 3, 1)
+        self._filled: Tensor | None = None
+
+    def pack(self) -> None:
+        """Many cells get no ray, and a second of frames is hundreds of MB: keep only the others."""
+        if self._features.is_cpu:  # To pick them on a GPU, the host would have to wait.
+            self._filled = self._features.any(-1)
+            self._features = self._features[self._filled]
 
     def bev(self) -> Tensor:
         cells = self._features

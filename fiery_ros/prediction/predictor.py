@@ -4,6 +4,8 @@ import logging
 import time
 from concurrent.futures import Future
 from itertools import pairwise
+from threading import Lock
+from weakref import WeakSet
 
 import numpy as np
 from torch import Tensor
@@ -12,7 +14,6 @@ from fiery_ros.camera import Calibration, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
-from fiery_ros.heap import release_freed_memory
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.futures import standard_noise
 from fiery_ros.prediction.history import (
@@ -25,7 +26,7 @@ from fiery_ros.prediction.history import (
     next_from_this,
 )
 from fiery_ros.prediction.instances import follow
-from fiery_ros.prediction.prepare import GpuPreparer, OnUnreadable, Preparer, Views
+from fiery_ros.prediction.prepare import OnUnreadable, Preparer, Views
 from fiery_ros.prediction.readout import read_out, rows_of_futures
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.prediction.tracks import Tracker
@@ -58,10 +59,8 @@ class Predictor:
         self._latest: tuple[int, Prediction | None] = 0, None
         samples = settings.samples
         self._noise = standard_noise(samples, config.latent_channels) if samples > 1 else None
-        device, rig = self.engine.device, self.engine.rig if settings.resample else ()
-        self._preparer = (
-            GpuPreparer(config, device, rig) if device.type == "cuda" else Preparer(config, rig)
-        )
+        self._preparer = _preparer_for(self.engine, settings.resample)
+        self._forecasting, self._unpacked = Lock(), WeakSet[Lifted]()
 
     @property
     def latest(self) -> Prediction | None:
@@ -71,6 +70,8 @@ class Predictor:
 
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
         """Start on one camera's image before its frame is whole. Put the result in its exposure."""
+        if self._forecasting.locked() and self.engine.device.type == "cpu":
+            return image  # Its frame may be skipped, and the forecast needs the cores.
         return self._preparer.receive(name, calibration, image)
 
     def predict(self, frame: Frame) -> Prediction | None:
@@ -96,12 +97,16 @@ class Predictor:
         return self.engine.fuse([self._lift(entry).bev() for entry in window], motions)
 
     def forecast(self, window: Window) -> Prediction:
+        with self._forecasting:
+            prediction = self._forecast(window)
+        self._latest = window[-1].run, prediction
+        return prediction
+
+    def _forecast(self, window: Window) -> Prediction:
         started_s = time.perf_counter()
         config, present = self.config, window[-1]
         mps_per_flow = config.grid.resolution_m / config.step_s
         lifted = [self._lift(entry) for entry in window]
-        if self.engine.precision == "fp32" and self.engine.device.type == "cpu":
-            release_freed_memory()  # Or the encoder's large temporaries add to those of the rest.
         heads = self.engine.forecast(self.state_of(window), self._noise)
         maps = read_out(heads, lifted[-1].covered, mps_per_flow)
 
@@ -122,7 +127,7 @@ class Predictor:
         pairs = zip(futures, rows, strict=True)
         ids = np.stack([one.id_of_cell(group_of_cell[steps], track_ids) for one, steps in pairs])
         drawn = slice(1 if len(futures) > 1 else 0, None)
-        prediction = Prediction(
+        return Prediction(
             stamp_ns=present.stamp_ns,
             odom_frame=present.pose_names.odom_frame,
             odom_from_ego=odom_from_ego,
@@ -135,8 +140,6 @@ class Predictor:
             vehicles=vehicles_of(track_ids, footprints, futures[drawn], config.grid, odom_from_ego),
             compute_s=time.perf_counter() - started_s,
         )
-        self._latest = present.run, prediction
-        return prediction
 
     def _prepare(self, frame: Frame) -> Views:
         return self._preparer.prepare(frame, self.on_unreadable)
@@ -163,7 +166,21 @@ class Predictor:
             raise
         bev = self.engine.lift(views.rgb, views.intrinsics, views.ego_from_camera)
         entry.content = Lifted(bev, upload(covered_cells(views, self.config.grid), bev.device))
+        # One window's worth is kept whole, which is all that a stream at the model's rate needs.
+        if len(self._unpacked) < self.config.frames:
+            self._unpacked.add(entry.content)
+        else:
+            entry.content.pack()
         return entry.content
+
+
+def _preparer_for(engine: Engine, resample: bool) -> Preparer:
+    rig = engine.rig if resample else ()
+    if engine.device.type != "cuda":
+        return Preparer(engine.config, rig)
+    from fiery_ros.prediction.gpu_prepare import GpuPreparer  # Imports torchvision, slowly.
+
+    return GpuPreparer(engine.config, rig, engine.device)
 
 
 def _warn(_: str, error: ImageError) -> None:

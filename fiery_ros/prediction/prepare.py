@@ -1,21 +1,23 @@
 """Turns a frame into what the encoder and the splat take."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Semaphore
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fiery_ros.camera import Calibration, Camera, Exposure, Frame, Image, ImageSource
+from fiery_ros.camera import Calibration, Camera, Frame, Image, ImageSource
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import invert, level
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import Fitted, fit, pinhole_image, raw_image
+from fiery_ros.prediction.fitting import Fitted, fit, raw_image, undistorted
 from fiery_ros.prediction.resampling import Resampler
 from fiery_ros.prediction.views import View
 
@@ -56,11 +58,18 @@ def refuse(_: str, error: ImageError) -> None:
     raise error
 
 
-class Preparer:
-    """On the CPU, where an image is left alone until a forecast needs it.
+# To the network's image, or to the smaller one that the resampler looks at.
+Reduce = Callable[[str, Calibration, Image], Fitted | Tensor]
 
-    Cameras unlike those of the training `rig` are resampled.
-    """
+
+class _Reduced(NamedTuple):
+    image: Image
+    reduce: Reduce
+    result: Fitted | Tensor
+
+
+class Preparer:
+    """On the CPU. Cameras unlike those of the training `rig` are resampled."""
 
     def __init__(
         self, config: ModelConfig, rig: Sequence[Camera] = (), device: torch.device = _CPU
@@ -68,22 +77,36 @@ class Preparer:
         self._config = config
         self._resampler = Resampler(rig, config, device) if rig else None
         # Lasting threads: new ones would each leave freed images in another malloc arena.
-        self._decoders = ThreadPoolExecutor(torch.get_num_threads(), "decode")
+        self._workers = ThreadPoolExecutor(torch.get_num_threads(), "prepare")
+        self._room = Semaphore(_BACKLOG)
+        self._reduce_of: dict[str, Reduce] = {}  # What each camera's last image needed
 
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
-        return image
+        """Starts on an image before its mount is known, so that a frame waits for its last only."""
+        if not self._room.acquire(blocking=False):
+            return image
+        # The caller may reuse an array once `add` returns, which does not wait for this.
+        owned = image.copy() if isinstance(image, np.ndarray) else image
+        started = self._start(self._reduce_of.get(name, self._fit), name, calibration, owned)
+        started.add_done_callback(lambda _: self._room.release())
+        time.sleep(0)  # Hands the GIL over, or the worker could not begin for milliseconds.
+        return started
 
     def prepare(self, frame: Frame, on_unreadable: OnUnreadable = refuse) -> Views:
         """Raises `ImageError` if no image can be read."""
         cameras = [exposure.camera for exposure in frame.exposures]
         chosen = self._resampler.views_of(cameras) if self._resampler else [None] * len(cameras)
+        for camera, views in zip(cameras, chosen, strict=True):
+            self._reduce_of[camera.name] = self._fit if views is None else self._shrink
+        started = [
+            self._start(self._reduce_of[c.name], c.name, c.calibration, exposure.image)
+            for c, exposure in zip(cameras, frame.exposures, strict=True)
+        ]
         fitted: list[list[Fitted]] = []
         failure = ""
-        for camera, finish in zip(
-            cameras, [*map(self._begin, frame.exposures, chosen)], strict=True
-        ):
+        for camera, views in zip(cameras, chosen, strict=True):
             try:
-                fitted.append(finish())
+                fitted.append(self._finish(camera, started.pop(0).result(), views))
             except ImageError as error:
                 on_unreadable(camera.name, error)
                 fitted.append([])
@@ -94,65 +117,51 @@ class Preparer:
             raise FrameError("No camera shows the far road: check their mounts and tilts.")
         return Views.of(frame, fitted)
 
-    def _begin(self, exposure: Exposure, views: list[View] | None) -> Callable[[], list[Fitted]]:
-        """A decoder takes one core and lets go of the GIL. The resize uses every core itself."""
-        name, calibration = exposure.camera.name, exposure.camera.calibration
-        read = pinhole_image if views is None else raw_image
-        started = [
-            self._decoders.submit(lambda: read(name, calibration, read_source(exposure.image)))
-        ]
+    def _start(
+        self, reduce: Reduce, name: str, calibration: Calibration, source: ImageSource
+    ) -> Future[_Reduced]:
+        """Decoding and resizing each take one core, and let go of the GIL."""
 
-        def finish() -> list[Fitted]:
-            whole = started.pop().result()  # So that it is freed with this call
-            if self._resampler and views is not None:
-                return self._resampler.look(self._resampler.shrink(*whole), calibration, views)
-            return [fit(*whole, self._config)]
+        def work() -> _Reduced:
+            image = read_source(source)
+            return _Reduced(image, reduce, reduce(name, calibration, image))
 
-        return finish
+        return source if isinstance(source, Future) else self._workers.submit(work)
 
+    def _finish(self, camera: Camera, reduced: _Reduced, views: list[View] | None) -> list[Fitted]:
+        needed, result = self._fit if views is None else self._shrink, reduced.result
+        if reduced.reduce != needed:  # `receive` has guessed wrong.
+            result = needed(camera.name, camera.calibration, reduced.image)
+        self._claim(result.rgb if isinstance(result, Fitted) else result)
+        if isinstance(result, Fitted):
+            return [result]
+        assert self._resampler and views is not None
+        return self._resampler.look(result, camera.calibration, views)
 
-class GpuPreparer(Preparer):
-    """On a GPU, where an image is fitted as it arrives, so that a frame waits for its last only."""
+    def _fit(self, name: str, calibration: Calibration, image: Image) -> Fitted:
+        with self._pixels(name, calibration, image) as (rgb, calibration):
+            return fit(self._undistorted(rgb, calibration), calibration, self._config)
 
-    def __init__(
-        self, config: ModelConfig, device: torch.device, rig: Sequence[Camera] = ()
-    ) -> None:
-        from fiery_ros.prediction.gpu_fitting import GpuFitter  # Imports torchvision, slowly.
+    def _shrink(self, name: str, calibration: Calibration, image: Image) -> Tensor:
+        assert self._resampler
+        with self._pixels(name, calibration, image) as (rgb, calibration):
+            return self._resampler.shrink(rgb, calibration)
 
-        super().__init__(config, rig, device)
-        self._fit, self._room = GpuFitter(config, device, self._resampler), Semaphore(_BACKLOG)
+    # A GPU has its own way for these three.
 
-    def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
-        if not self._room.acquire(blocking=False):
-            return image
-        # The caller may reuse an array once `add` returns, which does not wait for this.
-        owned = image.copy() if isinstance(image, np.ndarray) else image
-        started = self._start(name, calibration, owned)
-        started.add_done_callback(lambda _: self._room.release())
-        return started
+    def _pixels(
+        self, name: str, calibration: Calibration, image: Image
+    ) -> AbstractContextManager[tuple[Tensor, Calibration]]:
+        return nullcontext(raw_image(name, calibration, image))
 
-    def _begin(self, exposure: Exposure, views: list[View] | None) -> Callable[[], list[Fitted]]:
-        calibration = exposure.camera.calibration
-        started = self._start(exposure.camera.name, calibration, exposure.image)
+    def _undistorted(self, rgb: Tensor, calibration: Calibration) -> Tensor:
+        return undistorted(rgb, calibration)
 
-        def finish() -> list[Fitted]:
-            fitted, shrunk = started.result()
-            rgb = fitted.rgb if views is None else shrunk
-            # Or the fitter's stream could reuse it before ours has read it.
-            rgb.record_stream(torch.cuda.current_stream(rgb.device))
-            if self._resampler and views is not None:
-                return self._resampler.look(shrunk, calibration, views)
-            return [fitted]
-
-        return finish
-
-    def _start(self, name: str, calibration: Calibration, image: ImageSource) -> Future[Any]:
-        if isinstance(image, Future):
-            return image
-        return self._decoders.submit(lambda: self._fit(name, calibration, read_source(image)))
+    def _claim(self, rgb: Tensor) -> None:
+        """Before this thread reads what a worker has made."""
 
 
 def read_source(image: ImageSource) -> Image:
     if isinstance(image, Future):
-        raise TypeError("The image was received by another Predictor.")
+        return cast(_Reduced, image.result()).image
     return image() if callable(image) else image

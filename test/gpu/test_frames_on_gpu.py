@@ -13,9 +13,10 @@ import torch
 from fiery_ros import Calibration, Exposure, Frame, FrameError
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.official_config import NUSCENES_RIG
-from fiery_ros.prediction import gpu_fitting
+from fiery_ros.prediction import gpu_prepare
+from fiery_ros.prediction.gpu_prepare import GpuPreparer
 from fiery_ros.prediction.grouping import group
-from fiery_ros.prediction.prepare import GpuPreparer, Preparer
+from fiery_ros.prediction.prepare import Preparer
 from parity import cases
 from support import drive
 
@@ -24,7 +25,7 @@ PINHOLE = Calibration(1600, 900, 1000, 1000, 810, 440)
 
 @pytest.fixture
 def preparer(cuda):
-    return GpuPreparer(ModelConfig(), cuda)
+    return GpuPreparer(ModelConfig(), (), cuda)
 
 
 def picture(calibration):
@@ -70,7 +71,7 @@ def test_an_image_is_prepared_as_on_the_cpu(preparer, calibration, form, caplog)
     "calibration", [PINHOLE, replace(PINHOLE, distortion=(0,) * 4, fisheye=True)]
 )
 def test_an_image_is_resampled_as_on_the_cpu(cuda, calibration):
-    preparer, image = GpuPreparer(ModelConfig(), cuda, NUSCENES_RIG), picture(calibration)
+    preparer, image = GpuPreparer(ModelConfig(), NUSCENES_RIG, cuda), picture(calibration)
 
     ours = preparer.prepare(frame(preparer.receive("front", calibration, image), calibration))
 
@@ -98,7 +99,7 @@ def test_a_bad_image_fails_its_frame_and_no_other(preparer, image, cause):
 
 
 def test_the_cpu_decodes_what_nvjpeg_refuses_and_that_is_said_once(preparer, monkeypatch, caplog):
-    monkeypatch.setattr(gpu_fitting, "decode_jpeg", mock.Mock(side_effect=RuntimeError("Absent")))
+    monkeypatch.setattr(gpu_prepare, "decode_jpeg", mock.Mock(side_effect=RuntimeError("Absent")))
 
     views = [preparer.prepare(frame(jpeg(picture(PINHOLE)))) for _ in range(2)]
 

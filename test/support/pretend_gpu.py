@@ -144,7 +144,7 @@ def installed():
     """Also leaves `torch.compile` out, and gives nvJPEG's work to libjpeg."""
     from torchvision.io import decode_jpeg
 
-    from fiery_ros.prediction import gpu_fitting
+    from fiery_ros.prediction import gpu_prepare
 
     def run_thread(thread, run=threading.Thread.run):
         with _Factories():
@@ -170,7 +170,7 @@ def installed():
         (torch, "compile", lambda stage, **options: stage),
         (torch.backends.cudnn.m, "version", lambda: 0),
         (threading.Thread, "run", run_thread),
-        (gpu_fitting, "decode_jpeg", lambda data, mode, _: GpuTensor(decode_jpeg(data, mode))),
+        (gpu_prepare, "decode_jpeg", lambda data, mode, _: GpuTensor(decode_jpeg(data, mode))),
     ]
     torch._C._ensureCUDADeviceGuardSet()
     with ExitStack() as stack:
