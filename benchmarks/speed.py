@@ -90,7 +90,7 @@ def main() -> None:
 
     compare("A frame", contenders, arguments.rounds)
     maps = traffic.maps(40)
-    grouping = {THEIRS: authors.grouping(maps), "fiery_ros": lambda: traffic.vehicles_in(maps)}
+    grouping = {THEIRS: authors.grouping(maps), "fiery_ros": traffic.grouping(maps)}
     compare("Grouping and paths, 40 vehicles", grouping, 3 * arguments.rounds)
 
 

@@ -1,14 +1,16 @@
 """Forecasts with a known number of vehicles: seeded weights see one in nearly every cell."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 
+from fiery_ros import Predictor
 from fiery_ros.datasets.labels import IGNORED, head_targets
-from fiery_ros.engines.engine import Heads
+from fiery_ros.engines import Engine
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.instances import follow
-from fiery_ros.prediction.readout import read_out
-from fiery_ros.prediction.vehicles import measure, vehicles_of
+from support import drive
 
 GRID = ModelConfig().grid
 
@@ -22,17 +24,15 @@ def maps(vehicles: int) -> torch.Tensor:
             cells[x : x + 9, y : y + 4] = number
     targets = torch.from_numpy(head_targets(ids))
     is_vehicle, centreness, moves = targets.where(targets != IGNORED, 0).split([1, 1, 4], 1)
-    return torch.cat([-8 * is_vehicle + 4, 8 * is_vehicle - 4, centreness.logit(1e-4), moves], 1)[
-        None
-    ]
+    logits = 8 * is_vehicle - 4
+    return torch.cat([-logits, logits, centreness.logit(1e-4), moves], 1)[None]
 
 
-def vehicles_in(forecast: torch.Tensor) -> object:
-    """Ids of cells, footprints and paths, as the predictor finds them."""
-    logits, centreness, *moves = forecast[0].split([2, 1, 2, 2], 1)
-    read = read_out(Heads(logits, centreness.sigmoid(), *moves), torch.ones(GRID.shape) > 0, 1.0)
-    instances = follow(read.group_sums.numpy())
-    footprints = measure(instances, True, GRID, np.eye(4))
-    ids = np.arange(1, len(footprints.yaw_rad) + 1, dtype=np.uint16)
-    cells = instances.id_of_cell(read.group_of_cell.numpy(), ids)
-    return cells, vehicles_of(ids, footprints, [instances], GRID, np.eye(4))
+def grouping(forecast: torch.Tensor) -> Callable[[], object]:
+    """All that `Predictor` does with that forecast: maps, ids, footprints, paths and tracks."""
+    config = ModelConfig(probabilistic=False)
+    bev = torch.zeros(1, config.context_channels, *GRID.shape)
+    stages = {"lift": lambda *_: bev, "forecast": lambda *_: forecast}
+    predictor = Predictor(engine=Engine(config, stages, "made up", "fp32", forecast.device))
+    *_, window = (predictor.add(drive.frame(row)) for row in drive.stamps(config.frames))
+    return partial(predictor.forecast, window)

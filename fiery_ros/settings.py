@@ -80,6 +80,9 @@ class Settings:
         for name, rule in RULES.items():
             object.__setattr__(self, name, _checked(name, getattr(self, name), rule))
         check_camera_count(len(self.cameras))
+        may_be_openvino = self.backend in ("auto", "openvino") and self.device in ("auto", "cpu")
+        if self.precision == "int8" and not may_be_openvino:
+            raise FieryError("int8 runs only with openvino on the CPU: use precision auto.")
         for mount in self.mounts:
             try:
                 parse_mount(mount)

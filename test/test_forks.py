@@ -7,7 +7,7 @@ import torch
 
 from fiery_ros import FieryError
 from fiery_ros.datasets.labels import centroids, head_targets
-from fiery_ros.datasets.manoeuvres import turn_sides
+from fiery_ros.datasets.manoeuvres import turning_ids
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.training.forks.__main__ import run
 from fiery_ros.training.forks.steering import steered
@@ -29,13 +29,13 @@ def test_each_vehicle_learns_from_the_future_that_fits_it():
     np.testing.assert_array_equal(best[0, 1, 1] > 0, instances[1] > 0)
 
 
-def test_turns_have_a_side():
+def test_turns_to_either_side_are_found():
     instances = np.zeros((2, 40, 40), np.int32)
     for vehicle, (y, degrees) in enumerate([(6, 40), (20, 5), (33, -40)], 1):
         for ids, x, yaw in [(instances[0], 10, 0), (instances[1], 25, degrees)]:
             cv2.fillPoly(ids, [cv2.boxPoints(((x, y), (10, 4), yaw))[:, ::-1].astype(int)], vehicle)
 
-    assert turn_sides(instances) == {1: 1, 3: -1}
+    assert turning_ids(instances) == [1, 3]
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -47,7 +47,7 @@ def test_steering_bends_the_future_of_moving_vehicles_alone(side):
 
     bent = steered(instances, side, cell_m=0.5)
 
-    assert turn_sides(bent) == {1: side}
+    assert turning_ids(bent) == [1]
     # One radian along a circle of 20 cells
     on_circle = 10 + 20 * np.sin(1), 30 + side * 20 * (1 - np.cos(1))
     assert centroids(bent[-1])[1] == pytest.approx(on_circle, abs=0.5)

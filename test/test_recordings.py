@@ -20,7 +20,7 @@ from fiery_ros.geometry import planar_pose
 from fiery_ros.messages import fields
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.parameter_file import read_parameters
-from fiery_ros.prediction.fitting import decoded
+from fiery_ros.prediction.pixels import decoded
 from support import checkpoints, drive, outputs, planted, recorded, variants
 
 

@@ -18,7 +18,7 @@ from fiery_ros.geometry import invert, yaw_of
 from fiery_ros.messages.fields import stamp_ns_of
 from fiery_ros.model.config import MODELS
 from fiery_ros.node import DEMO_CAMERAS
-from fiery_ros.prediction.fitting import decoded
+from fiery_ros.prediction.pixels import decoded
 from fiery_ros.prediction.prepare import Preparer
 from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import Mounted, load_rig

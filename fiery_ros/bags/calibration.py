@@ -20,21 +20,21 @@ MOMENTS = 24
 
 def examples_from(source: Path, settings: Settings) -> list[Example]:
     """Moments spread over the bag, no closer than about a step. Every third draws its future."""
-    states, due_ns = list[Tensor](), 0
+    states, last_ns = list[Tensor](), 0
     with open_bag(source) as bag:
         recording = Recording(bag, settings)
         total, frames = recording.most_frames, recording.frames()
         predictor = Predictor(replace(settings, precision="auto", device="cpu"))
-        config, last_ns = predictor.config, 0
+        config = predictor.config
+        least_gap_ns = 0.9 * config.step_s * NS_PER_S
         for count, frame in enumerate(tqdm(frames, total=total, unit="frame", disable=None)):
             is_due = count >= len(states) * total / MOMENTS
-            is_due &= not last_ns <= frame.stamp_ns < due_ns
+            is_due &= not (states and 0 <= frame.stamp_ns - last_ns < least_gap_ns)
             try:
                 if (window := predictor.add(frame)) and is_due:
                     state = predictor.state_of(window)
                     states += [state] if state.isfinite().all() else []
                     last_ns = frame.stamp_ns
-                    due_ns = last_ns + round(0.9 * config.step_s * NS_PER_S)
             except FrameError as error:
                 recording.health.dropped(str(error))
     if len(states) < HELD_OUT_EVERY:

@@ -13,9 +13,8 @@ from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.messages.topics import Rig
 from fiery_ros.prediction.camera_health import CameraHealth
-from fiery_ros.prediction.fitting import pinhole_image
-from fiery_ros.prediction.history import jumps
-from fiery_ros.prediction.prepare import read_source
+from fiery_ros.prediction.motion import jumps
+from fiery_ros.prediction.pixels import pinhole_image_of
 from fiery_ros.settings import Settings
 
 
@@ -88,6 +87,6 @@ def _take(
         if camera.name not in found.cameras:
             found.cameras[camera.name] = camera
             try:
-                pinhole_image(camera.name, camera.calibration, read_source(exposure.image))
+                pinhole_image_of(exposure)
             except FrameError as error:
                 found.problems.append(str(error))

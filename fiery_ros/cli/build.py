@@ -16,8 +16,6 @@ def run(arguments: options.Arguments) -> None:
         raise FieryError("Only int8 is calibrated: add --precision int8, or leave out --calibrate.")
     from fiery_ros.bags.calibration import examples_from
     from fiery_ros.engines import load_engine
-    from fiery_ros.engines.plan import plans_for
 
-    plans_for(settings)  # Refuses a wrong backend before the bag is read.
     examples = examples_from(bag, settings) if bag else []
     print(f"Ready: {load_engine(settings, retry=True, examples=examples).description}")

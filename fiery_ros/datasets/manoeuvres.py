@@ -23,9 +23,9 @@ def standing_ids(instances: NDArray[np.integer]) -> list[int]:
     ]
 
 
-def turn_sides(instances: NDArray[np.integer]) -> dict[int, int]:
-    """1 for left and -1 for right, for each vehicle whose long axis turns by `TURN_RAD`."""
-    sides = {}
+def turning_ids(instances: NDArray[np.integer]) -> list[int]:
+    """The vehicles whose long axis turns by `TURN_RAD`."""
+    turning = []
     for vehicle in np.unique(instances[0])[1:].tolist():
         masks = instances == vehicle
         now, last = (cv2.moments(masks[step].T.astype(np.uint8)) for step in (0, -1))
@@ -33,5 +33,5 @@ def turn_sides(instances: NDArray[np.integer]) -> dict[int, int]:
         turn_rad = np.angle(doubled[1] * doubled[0].conjugate()) / 2
         is_whole = min(now["m00"], last["m00"]) >= _WHOLE_SHARE * masks.sum((1, 2)).max()
         if is_whole and abs(turn_rad) > TURN_RAD:
-            sides[vehicle] = int(np.sign(turn_rad))
-    return sides
+            turning.append(vehicle)
+    return turning

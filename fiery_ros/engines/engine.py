@@ -63,6 +63,7 @@ class Engine:
         return mean if noise is None else mean + log_sigma.exp() * self._upload(noise)
 
     def forecast(self, state: Tensor, noise: Floats | None = None) -> Heads:
+        """For `noise` of `[K, L]`, the heads have K futures in front."""
         maps = self.stages["forecast"](state, self.latent(state, noise))
         maps = maps[0] if noise is None or noise.ndim == 1 else maps
         heads = Heads(*torch.split(maps, [*self.config.head_channels.values()], dim=-3))

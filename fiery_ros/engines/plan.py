@@ -65,8 +65,6 @@ class Compiler(Protocol):
 def plans_for(settings: Settings, examples: Sequence[Example] = ()) -> list[Plan]:
     """The fastest first. A backend that is named gets one."""
     if settings.precision == "int8":
-        if settings.backend not in ("auto", "openvino") or settings.device not in ("auto", "cpu"):
-            raise FieryError("int8 runs only with openvino on the CPU: use precision auto.")
         settings = replace(settings, backend="openvino")
     devices = _devices(settings)
     checkpoint = load_checkpoint(settings.checkpoint)

@@ -47,10 +47,9 @@ class Proof:
             turning = np.tile([-4.0, 0.3, 0.01, 0.004, -0.003, -0.1], (config.frames - 1, 1))
             # Two that differ show whether a batch keeps its futures apart.
             noise = np.random.default_rng(0).normal(size=(2, config.latent_channels))
-            engine.forecast(engine.fuse(bevs, turning), noise if plan.futures > 1 else None)
+            last_stage = engine.latent if plan.examples else engine.forecast
+            last_stage(engine.fuse(bevs, turning), noise if plan.futures > 1 else None)
             self._vehicles = VehicleProof(reference["forecast"], plan) if plan.examples else None
-        if self._vehicles:
-            del self._calls["forecast"]
 
     def check(self, stages: Mapping[str, Stage]) -> None:
         """Raise `EngineError` unless each stage answers the reference's input as it did."""

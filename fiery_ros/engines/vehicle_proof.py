@@ -7,6 +7,7 @@ from torch import Tensor
 
 from fiery_ros.engines.plan import Plan
 from fiery_ros.errors import EngineError, FieryError
+from fiery_ros.model.config import VEHICLE_ABOVE
 from fiery_ros.model.stages import Stage
 
 LEAST_OVERLAP, LEAST_VEHICLE_CELLS = 0.9, 50
@@ -19,7 +20,7 @@ class VehicleProof:
     def __init__(self, reference: Stage, plan: Plan) -> None:
         self._examples = plan.held_out
         self._expected = probability, _ = self._answers(reference)
-        if (probability[:, 0] > 0.5).sum() < LEAST_VEHICLE_CELLS:
+        if (probability[:, 0] > VEHICLE_ABOVE).sum() < LEAST_VEHICLE_CELLS:
             raise FieryError(
                 "The checkpoint finds too few vehicles in that bag to calibrate int8 on: "
                 "give a drive in traffic."
@@ -28,7 +29,7 @@ class VehicleProof:
     def check(self, forecast: Stage) -> None:
         (ours, our_heads), (expected, heads) = self._answers(forecast), self._expected
         overlap = float(ours.minimum(expected).sum() / ours.maximum(expected).sum())
-        shift = float((our_heads - heads)[expected > 0.5].abs().mean(0).max())
+        shift = float((our_heads - heads)[expected > VEHICLE_ABOVE].abs().mean(0).max())
         finding = (
             f"vehicles overlap those of fp32 PyTorch by {overlap:.1%}, "
             f"and their centres and flow differ by {shift:.2f}"

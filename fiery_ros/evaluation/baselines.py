@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fiery_ros.evaluation.metrics import Forecast
-from fiery_ros.prediction.result import VEHICLE_ABOVE, Prediction
+from fiery_ros.model.config import VEHICLE_ABOVE
+from fiery_ros.prediction.result import Prediction
 
 
 def model(prediction: Prediction) -> Forecast:

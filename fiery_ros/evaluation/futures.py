@@ -3,7 +3,7 @@
 import numpy as np
 
 from fiery_ros.datasets.labels import centroids
-from fiery_ros.datasets.manoeuvres import turn_sides
+from fiery_ros.datasets.manoeuvres import turning_ids
 from fiery_ros.evaluation.metrics import Forecast, Maps, Overlap, matches
 from fiery_ros.prediction.result import Prediction
 
@@ -21,7 +21,7 @@ class FutureScores:
         self._energies.append(float(2 * np.mean(to_true) - np.mean(among)))
 
         vehicles, true_steps = {v.id: v for v in prediction.vehicles}, [*map(centroids, true)]
-        turning = turn_sides(true)
+        turning = turning_ids(true)
         for true_id, our_id, _ in matches(prediction.instance_ids[0], true[0])[0]:
             if len(true) > 1 and all(true_id in step for step in true_steps):
                 true_m = prediction.in_odom(np.array([step[true_id] for step in true_steps[1:]]))

@@ -9,6 +9,7 @@ from fiery_ros.geometry import Axis, Grid
 
 FEATURE_STRIDE = 8
 MOTION_CHANNELS = 6
+VEHICLE_ABOVE = 0.5  # A cell's probability
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from scipy.special import softmax
 from fiery_ros import limits
 from fiery_ros.errors import FieryError
 from fiery_ros.geometry import wrapped, yaw_of
+from fiery_ros.model.config import VEHICLE_ABOVE
 from fiery_ros.planning.footprint import Discs, worst_cells
 from fiery_ros.planning.moments import CONFLICT_LEVEL, MOMENT_S, UNKNOWN_LEVEL, moments_of
-from fiery_ros.prediction.result import VEHICLE_ABOVE, Prediction
+from fiery_ros.prediction.result import Prediction
 
 TEMPERATURE = 0.1
 # With these, any clear path costs less than any unknown one, and that less than any conflict.

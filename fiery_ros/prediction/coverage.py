@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.camera import Camera
 from fiery_ros.geometry import Grid
-from fiery_ros.prediction.prepare import Views
 from fiery_ros.prediction.projection import BEARINGS_RAD, HORIZON
+
+if TYPE_CHECKING:  # `fiery inspect` needs no PyTorch.
+    from fiery_ros.prediction.prepare import Views
 
 _BEARINGS = len(BEARINGS_RAD)
 
 
-def covered_cells(views: Views, grid: Grid) -> NDArray[np.bool_]:
+def covered_cells(views: "Views", grid: Grid) -> NDArray[np.bool_]:
     """`[X, Y]`: true where the cell's bearing from the ego is in a camera's field of view."""
     seen = _seen(views.intrinsics, views.ego_from_camera, views.rgb.shape[-2], views.columns_px)
     return np.asarray(seen.any(0))[_bearing_of_cells(grid)]

@@ -16,7 +16,7 @@ from fiery_ros.camera import Calibration, Camera, Image, Rgb
 from fiery_ros.codec import check_header
 from fiery_ros.errors import first_line
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import calibration_for, decoded, sample_points
+from fiery_ros.prediction.pixels import calibration_for, decoded, sample_points
 from fiery_ros.prediction.prepare import Preparer
 from fiery_ros.transfer import upload
 
@@ -36,18 +36,16 @@ class GpuPreparer(Preparer):
 
     @contextmanager
     def _pixels(
-        self, name: str, calibration: Calibration, image: Image
+        self, name: str, calibration: Calibration, image: Image, *, undistort: bool
     ) -> Iterator[tuple[Tensor, Calibration]]:
         pixels = self._decoded(name, image)
+        calibration = calibration_for(name, calibration, *pixels.shape[:2])
         with self._turn():
-            rgb = upload(pixels, self._device).permute(2, 0, 1)
-            # CUDA resamples no integers.
-            yield rgb.float(), calibration_for(name, calibration, *rgb.shape[1:])
-
-    def _undistorted(self, rgb: Tensor, calibration: Calibration) -> Tensor:
-        if not calibration.distorts:
-            return rgb
-        return F.grid_sample(rgb[None], self._sample_points(calibration), align_corners=False)[0]
+            rgb = upload(pixels, self._device).float()  # CUDA resamples no integers.
+            if undistort and calibration.distorts:
+                planes, points = rgb.permute(2, 0, 1)[None], self._sample_points(calibration)
+                rgb = F.grid_sample(planes, points, align_corners=False)[0].permute(1, 2, 0)
+            yield rgb, calibration
 
     def _claim(self, rgb: Tensor) -> None:
         """Or the workers' stream could reuse its memory before ours has read it."""

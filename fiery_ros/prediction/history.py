@@ -4,43 +4,15 @@ from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from torch import Tensor
-
 from fiery_ros import limits
-from fiery_ros.camera import Exposure, Frame
+from fiery_ros.camera import Frame
 from fiery_ros.errors import FrameError
-from fiery_ros.geometry import NS_PER_S, Pose, invert, motion_from_pose
+from fiery_ros.geometry import NS_PER_S, Pose
+from fiery_ros.prediction.lifted import Lifted
+from fiery_ros.prediction.motion import jumps, lurches
 from fiery_ros.prediction.prepare import Views
 
 STEP_TOLERANCE = 0.3
-# A pose that changes by more than this has jumped: the vehicle cannot have driven there.
-MAX_SPEED_MPS, POSITION_NOISE_M = 70.0, 1.0
-MAX_ACCELERATION_MPS2 = 15.0
-MAX_TURN_RATE_RADPS, ANGLE_NOISE_RAD = 3.0, 0.1
-
-
-class Lifted:
-    """A frame's features `[1, C, X, Y]` around its own pose, and the cells its cameras cover."""
-
-    def __init__(self, bev: Tensor, covered: Tensor) -> None:
-        self.covered, self.is_finite = covered, bev.sum().isfinite()
-        self._features = bev.permute(0, 2, 3, 1)
-        self._filled: Tensor | None = None
-
-    def pack(self) -> None:
-        """Many cells get no ray, and a second of frames is hundreds of MB: keep only the others."""
-        if self._features.is_cpu:  # To pick them on a GPU, the host would have to wait.
-            self._filled = self._features.any(-1)
-            self._features = self._features[self._filled]
-
-    def bev(self) -> Tensor:
-        cells = self._features
-        if self._filled is not None:
-            cells = cells.new_zeros(*self._filled.shape, cells.shape[-1])
-            cells[self._filled] = self._features
-        return cells.permute(0, 3, 1, 2)
 
 
 class PoseNames(NamedTuple):
@@ -63,7 +35,6 @@ class Entry:
 
 
 Window = tuple[Entry, ...]
-_Posed = Entry | Exposure | Frame
 
 
 class History:
@@ -83,7 +54,7 @@ class History:
         if self._entries:
             if entry.stamp_ns == self._entries[-1].stamp_ns:
                 raise FrameError("A frame has the stamp of the one before it: check the clock.")
-            if not _continues(self._entries[-1], entry) or self._lurches(entry):
+            if not self._continues(entry):
                 self.clear()
         entry.run = self.run
         self._entries.append(entry)
@@ -99,17 +70,12 @@ class History:
         self._forget_before(window[0].stamp_ns)  # No later window starts earlier.
         return tuple(window)
 
-    def _lurches(self, entry: Entry) -> bool:
-        """A jump that a fast vehicle could have driven, but not one at this speed."""
-        if len(self._entries) < 2:
+    def _continues(self, entry: Entry) -> bool:
+        last = self._entries[-1]
+        if entry.stamp_ns < last.stamp_ns or entry.pose_names != last.pose_names:
             return False
-        three = self._entries[-2], self._entries[-1], entry
-        before_s, now_s = np.diff([one.stamp_ns for one in three]) / NS_PER_S
-        before_m, now_m = np.diff([one.odom_from_base[:3, 3] for one in three], axis=0)
-        slack_m = (before_s + now_s) * (
-            POSITION_NOISE_M / before_s + MAX_ACCELERATION_MPS2 * now_s / 2
-        )
-        return bool(np.linalg.norm(now_m - before_m * now_s / before_s) > slack_m)
+        has_speed = len(self._entries) > 1
+        return not (jumps(last, entry) or (has_speed and lurches(self._entries[-2], last, entry)))
 
     def _forget_before(self, stamp_ns: int) -> None:
         while self._entries[0].stamp_ns < stamp_ns:
@@ -122,25 +88,3 @@ class History:
             if entry.content is not None and abs(entry.stamp_ns - stamp_ns) <= self._tolerance_ns
         )
         return min(near, key=lambda entry: abs(entry.stamp_ns - stamp_ns), default=None)
-
-
-def next_from_this(this: _Posed, following: _Posed) -> NDArray[np.float64]:
-    return motion_from_pose(invert(following.odom_from_base) @ this.odom_from_base)
-
-
-def jumps_within(frame: Frame) -> bool:
-    return jumps(min(frame.exposures, key=lambda exposure: exposure.stamp_ns), frame)
-
-
-def _continues(last: Entry, entry: Entry) -> bool:
-    is_later = entry.stamp_ns > last.stamp_ns and entry.pose_names == last.pose_names
-    return is_later and not jumps(last, entry)
-
-
-def jumps(earlier: _Posed, later: _Posed) -> bool:
-    elapsed_s = (later.stamp_ns - earlier.stamp_ns) / NS_PER_S
-    motion = next_from_this(earlier, later)
-    return bool(
-        np.linalg.norm(motion[:3]) > MAX_SPEED_MPS * elapsed_s + POSITION_NOISE_M
-        or np.linalg.norm(motion[3:]) > MAX_TURN_RATE_RADPS * elapsed_s + ANGLE_NOISE_RAD
-    )

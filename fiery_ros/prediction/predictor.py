@@ -3,7 +3,6 @@
 import logging
 import time
 from concurrent.futures import Future
-from itertools import pairwise
 from threading import Lock
 from weakref import WeakSet
 
@@ -16,16 +15,10 @@ from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
 from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.futures import standard_noise
-from fiery_ros.prediction.history import (
-    Entry,
-    History,
-    Lifted,
-    PoseNames,
-    Window,
-    jumps_within,
-    next_from_this,
-)
+from fiery_ros.prediction.history import Entry, History, PoseNames, Window
 from fiery_ros.prediction.instances import follow
+from fiery_ros.prediction.lifted import Lifted
+from fiery_ros.prediction.motion import jumps_within, motions
 from fiery_ros.prediction.prepare import OnUnreadable, Preparer, Views
 from fiery_ros.prediction.readout import read_out, rows_of_futures
 from fiery_ros.prediction.result import Prediction
@@ -93,8 +86,7 @@ class Predictor:
 
     def state_of(self, window: Window) -> Tensor:
         """What the network makes of the window's frames, before it looks ahead."""
-        motions = np.array([next_from_this(*pair) for pair in pairwise(window)])
-        return self.engine.fuse([self._lift(entry).bev() for entry in window], motions)
+        return self.engine.fuse([self._lift(entry).bev() for entry in window], motions(window))
 
     def forecast(self, window: Window) -> Prediction:
         with self._forecasting:

@@ -6,18 +6,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Semaphore
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fiery_ros.camera import Calibration, Camera, Frame, Image, ImageSource
+from fiery_ros.camera import Calibration, Camera, Frame, Image, ImageSource, Rgb
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import invert, level
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import Fitted, fit, raw_image, undistorted
+from fiery_ros.prediction.fitting import Fitted, fit
+from fiery_ros.prediction.pixels import pinhole_image, raw_image, read_source
 from fiery_ros.prediction.resampling import Resampler
 from fiery_ros.prediction.views import View
 
@@ -139,29 +140,20 @@ class Preparer:
         return self._resampler.look(result, camera.calibration, views)
 
     def _fit(self, name: str, calibration: Calibration, image: Image) -> Fitted:
-        with self._pixels(name, calibration, image) as (rgb, calibration):
-            return fit(self._undistorted(rgb, calibration), calibration, self._config)
+        with self._pixels(name, calibration, image, undistort=True) as pixels:
+            return fit(*pixels, self._config)
 
     def _shrink(self, name: str, calibration: Calibration, image: Image) -> Tensor:
         assert self._resampler
-        with self._pixels(name, calibration, image) as (rgb, calibration):
-            return self._resampler.shrink(rgb, calibration)
+        with self._pixels(name, calibration, image, undistort=False) as pixels:
+            return self._resampler.shrink(*pixels)
 
-    # A GPU has its own way for these three.
+    # A GPU has its own way for these two.
 
     def _pixels(
-        self, name: str, calibration: Calibration, image: Image
-    ) -> AbstractContextManager[tuple[Tensor, Calibration]]:
-        return nullcontext(raw_image(name, calibration, image))
-
-    def _undistorted(self, rgb: Tensor, calibration: Calibration) -> Tensor:
-        return undistorted(rgb, calibration)
+        self, name: str, calibration: Calibration, image: Image, *, undistort: bool
+    ) -> AbstractContextManager[tuple[Rgb | Tensor, Calibration]]:
+        return nullcontext((pinhole_image if undistort else raw_image)(name, calibration, image))
 
     def _claim(self, rgb: Tensor) -> None:
         """Before this thread reads what a worker has made."""
-
-
-def read_source(image: ImageSource) -> Image:
-    if isinstance(image, Future):
-        return cast(_Reduced, image.result()).image
-    return image() if callable(image) else image

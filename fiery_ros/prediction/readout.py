@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from fiery_ros.engines.engine import Heads
+from fiery_ros.model.config import VEHICLE_ABOVE
 from fiery_ros.prediction.grouping import group
-from fiery_ros.prediction.result import UNKNOWN, VEHICLE_ABOVE
+from fiery_ros.prediction.result import UNKNOWN
 
 
 class Maps(NamedTuple):

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fiery_ros.camera import Calibration, Camera
+from fiery_ros.camera import Calibration, Camera, Rgb
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import Fitted, resized, sample_points
+from fiery_ros.prediction.fitting import Fitted, resized
+from fiery_ros.prediction.pixels import sample_points
 from fiery_ros.prediction.projection import is_within_model
 from fiery_ros.prediction.views import View, ViewChooser
 from fiery_ros.transfer import upload
@@ -29,7 +30,7 @@ class Resampler:
         self._true_intrinsics[:, 2] += (scales - 1) / 2
         self._points = lru_cache(maxsize=32)(self._new_points)
 
-    def shrink(self, rgb: Tensor, calibration: Calibration) -> Tensor:
+    def shrink(self, rgb: Rgb | Tensor, calibration: Calibration) -> Tensor:
         """To the views' focal length, with antialiasing, and still distorted."""
         scales = self.views_of.intrinsics.diagonal() / calibration.matrix.diagonal()
         width, height = np.rint(scales[:2].clip(max=1) * (calibration.width, calibration.height))

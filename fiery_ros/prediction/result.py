@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from fiery_ros.geometry import Grid, Pose
 
 UNKNOWN = -1
-VEHICLE_ABOVE = 0.5
 # Higher ids are of vehicles that first appear in a future step, and hold within one prediction.
 LAST_TRACK_ID = 60_000
 _GOLDEN_RATIO = 0.618034

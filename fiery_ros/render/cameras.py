@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from fiery_ros.camera import Camera, Exposure, Frame, Rgb
 from fiery_ros.errors import ImageError
 from fiery_ros.geometry import invert, planar_pose
-from fiery_ros.prediction.fitting import pinhole_image
-from fiery_ros.prediction.prepare import read_source
+from fiery_ros.prediction.pixels import pinhole_image_of
 from fiery_ros.prediction.result import Path, Prediction, Vehicle
 from fiery_ros.render import style
 
@@ -62,15 +61,11 @@ def _tile(
     width: int,
     height: int,
 ) -> Rgb:
-    camera = exposure.camera
-    planes, calibration = pinhole_image(
-        camera.name, camera.calibration, read_source(exposure.image)
-    )
-    whole = planes.permute(1, 2, 0)
+    whole, calibration = pinhole_image_of(exposure)
     scale = min(width / calibration.width, height / calibration.height)
     size = max(round(calibration.width * scale), 1), max(round(calibration.height * scale), 1)
-    tile = np.asarray(cv2.resize(whole.numpy(), size, interpolation=cv2.INTER_AREA), np.uint8)
-    camera_from_odom = invert(exposure.odom_from_base @ camera.base_from_camera)
+    tile = np.asarray(cv2.resize(whole, size, interpolation=cv2.INTER_AREA), np.uint8)
+    camera_from_odom = invert(exposure.odom_from_base @ exposure.camera.base_from_camera)
     pixel_from_odom = np.diag([scale, scale, 1]) @ calibration.matrix @ camera_from_odom[:3]
 
     def project(points_m: _Points) -> _Points:

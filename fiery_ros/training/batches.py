@@ -6,7 +6,7 @@ streams take turns, so that one step's scenes are not the next one's.
 """
 
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from torch.utils.data import Dataset, Sampler, default_collate
 from fiery_ros.datasets.labels import head_targets
 from fiery_ros.datasets.scene import Scene, Scenes, presents
 from fiery_ros.errors import FieryError
-from fiery_ros.model.config import MOTION_CHANNELS, ModelConfig
+from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.warp import past_from_present
-from fiery_ros.prediction.history import next_from_this
+from fiery_ros.prediction.motion import motions
 from fiery_ros.training.recipe import Recipe
 
 STREAMS = 4
@@ -71,16 +71,13 @@ class Batches(Dataset[Batch | FieryError]):
         views, depths = zip(
             *(scene.views(present - age) for age in range(frames)[::-1]), strict=True
         )
-        window = (scene.frame(present - age) for age in range(config.frames)[::-1])
-        motions = np.reshape(
-            [next_from_this(*two) for two in pairwise(window)], (-1, MOTION_CHANNELS)
-        )
+        next_from_this = motions(scene.frame(present - age) for age in range(config.frames)[::-1])
         return (depths[-1]._asdict() if depths[-1] else {}) | {
             "rgb": torch.stack([view.rgb.permute(0, 2, 3, 1) for view in views]),
             "intrinsics": np.array([view.intrinsics for view in views], np.float32),
             "ego_from_camera": np.array([view.ego_from_camera for view in views], np.float32),
-            "next_from_this": motions.astype(np.float32),
-            "affines": past_from_present(motions, config.grid),
+            "next_from_this": next_from_this.astype(np.float32),
+            "affines": past_from_present(next_from_this, config.grid),
             "targets": head_targets(scene.instances(present)),
         }
 

@@ -17,11 +17,7 @@ from fiery_ros.model.temporal import TemporalModel
 from fiery_ros.model.warp import align
 from fiery_ros.training import losses
 from fiery_ros.training.batches import STREAMS, Batch
-from fiery_ros.training.recipe import Recipe
-
-# The losses' variances have several units to go, which takes the weights' rate a whole run.
-_BALANCE_LEARNING_RATE = 0.02
-_MUON_WEIGHT_DECAY = 0.05
+from fiery_ros.training.recipe import BALANCE_LEARNING_RATE, MUON_WEIGHT_DECAY, Recipe
 
 
 class Training(LightningModule):
@@ -39,10 +35,10 @@ class Training(LightningModule):
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.network.parameters() if p.dim() > 1]},
             {"params": [p for p in self.network.parameters() if p.dim() == 1], "weight_decay": 0},
-            {"params": self.balance.parameters(), "lr": _BALANCE_LEARNING_RATE, "weight_decay": 0},
+            {"params": self.balance.parameters(), "lr": BALANCE_LEARNING_RATE, "weight_decay": 0},
         ]
         optimizer = (
-            Muon(groups, recipe.learning_rate, _MUON_WEIGHT_DECAY, nesterov=True)
+            Muon(groups, recipe.learning_rate, MUON_WEIGHT_DECAY, nesterov=True)
             if recipe.optimizer == "muon"
             else torch.optim.Adam(groups, recipe.learning_rate)
         )

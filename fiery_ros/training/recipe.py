@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from fiery_ros.datasets import Source
 
+# The losses' variances have several units to go, which takes the weights' rate a whole run.
+BALANCE_LEARNING_RATE = 0.02
+MUON_WEIGHT_DECAY = 0.05
+GRADIENT_NORM = 5.0
 _WARM_UP_STEPS = 100
 _DECAY_SHARE = 0.4
 _SETTLED_SHARE = 0.12

@@ -19,10 +19,9 @@ from fiery_ros.training.batches import Batches, Steps
 from fiery_ros.training.folder import TENSORBOARD, RunFolder, Saver, WholeFiles
 from fiery_ros.training.module import Training
 from fiery_ros.training.progress import Progress
-from fiery_ros.training.recipe import Machine, Recipe
+from fiery_ros.training.recipe import GRADIENT_NORM, Machine, Recipe
 from fiery_ros.training.stopping import TermAsInterrupt, end_quietly, interruptible
 
-_GRADIENT_NORM = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -99,7 +98,7 @@ def _trainer(recipe: Recipe, machine: Machine, folder: RunFolder, saver: Saver) 
         strategy="ddp" if machine.devices * machine.nodes > 1 else "auto",
         precision={"fp32": "32-true", "fp16": "16-mixed", "bf16": "bf16-mixed"}[precision],  # type: ignore[arg-type]
         max_steps=recipe.steps,
-        gradient_clip_val=_GRADIENT_NORM,
+        gradient_clip_val=GRADIENT_NORM,
         logger=TensorBoardLogger(folder.path, "", TENSORBOARD, default_hp_metric=False),
         log_every_n_steps=1,
         callbacks=[saver, Progress(), TermAsInterrupt()],

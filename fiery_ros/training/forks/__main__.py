@@ -38,7 +38,7 @@ def run(source: str, out: Path, drives: int, steps: int, rig: str = DEFAULT_RIG)
     ]
     network = checkpoint.network()
     torch.manual_seed(0)
-    for loss in tqdm(teach(network, windows, steps, steps), total=2 * steps, disable=None):
+    for loss in tqdm(teach(network, windows, steps), total=2 * steps, disable=None):
         if not math.isfinite(loss):
             raise FieryError(
                 "The loss is not finite, and nothing was written: check the checkpoint."

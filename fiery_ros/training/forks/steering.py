@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from fiery_ros.datasets.labels import Ids, centroids
-from fiery_ros.datasets.manoeuvres import standing_ids, turn_sides
+from fiery_ros.datasets.manoeuvres import standing_ids, turning_ids
 from fiery_ros.model.rollout import GruBlock, Rollout
 
 _RADIUS_M, _MOST_TURN_RAD = 10.0, 1.1
@@ -20,7 +20,7 @@ def steered(instances: Ids, steer: float, cell_m: float) -> Ids:
     if not lock:
         return instances
     result, steps = instances.copy(), [*map(centroids, instances)]
-    for vehicle in sorted(set(steps[0]).difference(standing_ids(instances), turn_sides(instances))):
+    for vehicle in sorted({*steps[0]} - {*standing_ids(instances), *turning_ids(instances)}):
         places = np.array([complex(*step.get(vehicle, steps[0][vehicle])) for step in steps])
         arcs = abs(places - places[0])
         ahead = np.exp(1j * np.angle(places[arcs.argmax()] - places[0]))

@@ -14,30 +14,28 @@ from fiery_ros.training import losses
 from fiery_ros.training.forks.steering import renew_first_gru, steered
 from fiery_ros.training.forks.variety import best_futures, territories
 from fiery_ros.training.forks.windows import Window
+from fiery_ros.training.recipe import BALANCE_LEARNING_RATE, GRADIENT_NORM, MUON_WEIGHT_DECAY
 
-_LEARNING_RATE, _BALANCE_LEARNING_RATE, _WEIGHT_DECAY, _GRADIENT_NORM = 2e-3, 0.02, 0.05, 5
-_DECAY_SHARE = 0.35
+_LEARNING_RATE, _DECAY_SHARE = 2e-3, 0.35
 _CROPS, _CROP_CELLS = 4, 56
 _WHOLE_EVERY = 3  # Steps. A crop does not show how far its vehicles are from the cameras.
 _TURNING_SHARE = 0.4  # Of the crops: several times the true share
 _FUTURES, _LOT_SHARE = 3, 0.04
 
 
-def teach(
-    network: Network, windows: Sequence[Window], steering_steps: int, forking_steps: int
-) -> Iterator[float]:
+def teach(network: Network, windows: Sequence[Window], phase_steps: int) -> Iterator[float]:
     """Changes `network.forecast`, but not its norms' statistics. Yields each step's loss."""
     config, forecast, rng = network.config, network.forecast, np.random.default_rng(0)
     assert forecast.rollout
     renew_first_gru(forecast.rollout, config.state_channels)
     forecast.to(memory_format=torch.channels_last).requires_grad_(True).eval()
     forecast.decodes_steps_together = True
-    balance, steps = losses.Balance(config), steering_steps + forking_steps
+    balance, steps = losses.Balance(config), 2 * phase_steps
     groups = [
         {"params": [*forecast.parameters()]},
-        {"params": [*balance.parameters()], "lr": _BALANCE_LEARNING_RATE, "weight_decay": 0},
+        {"params": [*balance.parameters()], "lr": BALANCE_LEARNING_RATE, "weight_decay": 0},
     ]
-    optimizer = Muon(groups, _LEARNING_RATE, _WEIGHT_DECAY, nesterov=True)
+    optimizer = Muon(groups, _LEARNING_RATE, MUON_WEIGHT_DECAY, nesterov=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min(1, (steps - step) / (_DECAY_SHARE * steps))
     )
@@ -46,7 +44,7 @@ def teach(
         for kind in ("moving", "turning")
     ]
     for step in range(steps):
-        steers = step < steering_steps
+        steers = step < phase_steps
         batch = [windows[int(rng.integers(len(windows)))]]
         if steers or step % _WHOLE_EVERY:
             kinds = rng.random(_CROPS) < (0 if steers else _TURNING_SHARE)
@@ -57,7 +55,7 @@ def teach(
         loss = balance(losses.head_losses(maps, targets, config))
         optimizer.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(forecast.parameters(), _GRADIENT_NORM)
+        torch.nn.utils.clip_grad_norm_(forecast.parameters(), GRADIENT_NORM)
         optimizer.step()
         schedule.step()
         yield loss.item()
@@ -72,9 +70,8 @@ def _steering(network: Network, batch: Sequence[Window]) -> tuple[Tensor, Tensor
 
 
 def _forking(network: Network, batch: Sequence[Window]) -> tuple[Tensor, Tensor]:
-    maps = _futures(
-        network, batch, torch.randn(len(batch), _FUTURES, network.config.latent_channels)
-    )
+    noise = torch.randn(len(batch), _FUTURES, network.config.latent_channels)
+    maps = _futures(network, batch, noise)
     targets, owners = (
         torch.from_numpy(np.stack([of(window.instances) for window in batch]))
         for of in (head_targets, territories)

@@ -30,8 +30,7 @@ def best_futures(maps: Tensor, targets: Tensor, owners: Tensor, lot_share: float
     misfits = cross_entropy(maps.detach(), targets[:, None].expand(-1, futures, *[-1] * 4))
     flat = owners.flatten(1)
     totals = misfits.new_zeros(batch, futures, int(flat.max()) + 1)
-    best = totals.scatter_add(2, flat[:, None].expand(-1, futures, -1), misfits.flatten(2)).argmin(
-        1
-    )
+    totals.scatter_add_(2, flat[:, None].expand(-1, futures, -1), misfits.flatten(2))
+    best = totals.argmin(1)
     best = torch.randint_like(best, futures).where(torch.rand(best.shape) < lot_share, best)
     return maps.take_along_dim(best.gather(1, flat).view_as(owners)[:, None, :, None], 1)[:, 0]

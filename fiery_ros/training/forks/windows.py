@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fiery_ros.datasets.labels import Ids, centroids
-from fiery_ros.datasets.manoeuvres import standing_ids, turn_sides
+from fiery_ros.datasets.manoeuvres import standing_ids, turning_ids
 from fiery_ros.datasets.scene import Scene, presents
 from fiery_ros.engines import Engine
-from fiery_ros.prediction.history import next_from_this
+from fiery_ros.prediction.motion import motions
 
 _PLAIN_WINDOWS = 8  # Of each drive, beside all its windows with a turn
 
@@ -42,11 +41,10 @@ def windows_of(engine: Engine, scene: Scene, rng: np.random.Generator) -> Iterat
     plain = indices[rng.integers(max(len(indices) - _PLAIN_WINDOWS, 0) + 1) :][:_PLAIN_WINDOWS]
     for present in indices:
         instances = scene.instances(present)
-        if not (turning := turn_sides(instances)) and present not in plain:
+        if not (turning := turning_ids(instances)) and present not in plain:
             continue
         past = range(present + 1 - engine.config.frames, present + 1)
-        motions = np.array([next_from_this(*two) for two in pairwise(map(scene.frame, past))])
-        state = engine.fuse([*map(lifted, past)], motions)
+        state = engine.fuse([*map(lifted, past)], motions(map(scene.frame, past)))
         middles, standing = centroids(instances[len(instances) // 2]), standing_ids(instances)
         yield Window(
             state[0].bfloat16(),

@@ -1,0 +1,25 @@
+"""What the history keeps of a frame once the encoder has seen it."""
+
+from torch import Tensor
+
+
+class Lifted:
+    """A frame's features `[1, C, X, Y]` around its own pose, and the cells its cameras cover."""
+
+    def __init__(self, bev: Tensor, covered: Tensor) -> None:
+        self.covered, self.is_finite = covered, bev.sum().isfinite()
+        self._features = bev.permute(0, 2, 3, 1)
+        self._filled: Tensor | None = None
+
+    def pack(self) -> None:
+        """Many cells get no ray, and a second of frames is hundreds of MB: keep only the others."""
+        if self._features.is_cpu:  # To pick them on a GPU, the host would have to wait.
+            self._filled = self._features.any(-1)
+            self._features = self._features[self._filled]
+
+    def bev(self) -> Tensor:
+        cells = self._features
+        if self._filled is not None:
+            cells = cells.new_zeros(*self._filled.shape, cells.shape[-1])
+            cells[self._filled] = self._features
+        return cells.permute(0, 3, 1, 2)
