@@ -38,6 +38,8 @@ benchmark: setup
 	PYTHONPATH=test $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=test $(BIN)/python benchmarks/commands.py
 	PYTHONPATH=test $(BIN)/python benchmarks/steps.py
+	PYTHONPATH=test:benchmarks $(BIN)/python benchmarks/live
+	PYTHONPATH=test $(BIN)/python benchmarks/batches.py
 	PYTHONPATH=test $(BIN)/python benchmarks/shoot.py
 ifdef AUTHORS
 	$(BIN)/pip install --quiet efficientnet-pytorch==0.7.0 fvcore pyquaternion

@@ -40,14 +40,7 @@ def main() -> None:
         for index, (title, shape, precision) in enumerate(RUNS):
             bag, out = inputs.write_bag(folder / f"in_{index}", **shape), folder / f"out_{index}"
             fiery = Path(sys.executable).with_name("fiery")
-            flags = (
-                "--checkpoint",
-                folder / "case.ckpt",
-                "--precision",
-                precision,
-                "--device",
-                "cpu",
-            )
+            flags = f"--checkpoint={folder}/case.ckpt", f"--precision={precision}", "--device=cpu"
             if index:
                 subprocess.check_output([fiery, "build", *flags])
             started_s = time.perf_counter()

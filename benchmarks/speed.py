@@ -18,9 +18,11 @@ from fiery_ros.bags.calibration import examples_from
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new, typestore
-from fiery_ros.engines import load_engine
+from fiery_ros.engines import Engine, load_engine
+from fiery_ros.engines.layout import packed, unpacked
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.messages.outputs import outputs_of
+from fiery_ros.model.stages import example_inputs
 from parity import cases
 
 ENGINES = [
@@ -44,6 +46,19 @@ def streaming(predictor: Predictor, frames: Iterator[Frame]) -> Callable[[], obj
         return [typestore().serialize_cdr(message, message.__msgtype__) for message in messages]
 
     return step
+
+
+def network_alone(engine: Engine) -> Callable[[], object]:
+    """The parts that the plain export has, on inputs like its own."""
+    stages, calls = engine.stages, []
+    for name, part in [
+        ("encode", stages["lift"].encode),
+        ("temporal", stages["fuse"].temporal),
+        ("forecast", stages["forecast"]),
+    ]:
+        given = [unpacked(packed(x).normal_()) for x in example_inputs(name, engine.config, 6)]
+        calls.append((part, [(50 * given[0] + 115).byte()] if name == "encode" else given))
+    return lambda: [part(*given) for part, given in calls]
 
 
 def compare(title: str, contenders: dict[str, Callable[[], object]], rounds: int) -> None:
@@ -87,6 +102,8 @@ def main() -> None:
             examples = examples_from(source, settings) if precision == "int8" else []
             predictor = Predictor(settings, engine=load_engine(settings, examples=examples))
             contenders[predictor.engine.description] = streaming(predictor, iter(frames))
+            if precision == "int8":
+                contenders["our network alone, in int8"] = network_alone(predictor.engine)
 
     compare("A frame", contenders, arguments.rounds)
     maps = traffic.maps(40)

@@ -45,3 +45,13 @@ def test_the_launch_file_needs_nothing_from_pip():
     loaded = subprocess.check_output([sys.executable, "-c", "\n".join(program)], text=True).split()
 
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"fiery_ros"}
+
+
+def test_inspect_does_without_torch(tmp_path):
+    bag = recorded.write_bag(tmp_path / "bag", recorded.records(drive.stamps(3)))
+    program = "import sys; from fiery_ros.cli.main import main; main(); print(*sys.modules)"
+
+    printed = subprocess.check_output([sys.executable, "-c", program, "inspect", bag], text=True)
+
+    assert "No problems found." in printed
+    assert "torch" not in printed.split()

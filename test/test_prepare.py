@@ -1,3 +1,5 @@
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import cv2
@@ -8,6 +10,7 @@ from fiery_ros import Calibration, Exposure, Frame, Predictor, Settings
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.official_config import NUSCENES_RIG
 from fiery_ros.prediction.prepare import Preparer
 from parity import cases
 from support import drive, planted
@@ -87,3 +90,41 @@ def test_an_image_of_the_calibrations_shape_is_its_view_at_another_size():
 
     np.testing.assert_allclose(half.intrinsics, whole.intrinsics)
     assert (half.rgb.float() - whole.rgb).abs().mean() < 0.5
+
+
+@pytest.mark.parametrize(
+    "lens", [NUSCENES_RIG[0].calibration, replace(PINHOLE, distortion=(-0.2, 0.05, 0, 0, 0))]
+)
+def test_an_image_that_was_received_is_prepared_as_one_that_was_not(lens):
+    preparer = Preparer(ModelConfig(), NUSCENES_RIG)
+    camera, image = replace(NUSCENES_RIG[0], calibration=lens), np.tile(drive.image(0), (10, 10, 1))
+
+    early, late = (
+        preparer.prepare(Frame([Exposure(camera, 0, np.eye(4), given)]))
+        for given in (preparer.receive(camera.name, lens, image), image)
+    )
+
+    assert early.rgb.equal(late.rgb)
+    np.testing.assert_array_equal(early.intrinsics, late.intrinsics)
+
+
+def test_a_cpu_starts_on_an_image_only_while_it_does_not_forecast():
+    engine, busy, go = planted.engine(), threading.Event(), threading.Event()
+
+    def slow(*inputs):
+        busy.set()
+        go.wait()
+        return engine.stages["forecast"](*inputs)
+
+    predictor = Predictor(engine=replace(engine, stages=engine.stages | {"forecast": slow}))
+    *_, window = (predictor.add(drive.frame(row)) for row in drive.stamps(3))
+    image = drive.image(0)
+    with ThreadPoolExecutor(1) as thread:
+        forecast = thread.submit(predictor.forecast, window)
+        assert busy.wait(30)
+        meanwhile = predictor.receive("front", drive.CALIBRATION, image)
+        go.set()
+
+    assert forecast.result().vehicles
+    assert meanwhile is image
+    assert isinstance(predictor.receive("front", drive.CALIBRATION, image), Future)

@@ -45,10 +45,8 @@ class Recording:
         for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
             intake.take(topic, message)
 
-        images, poses = (
-            [camera.image for camera in self.rig.cameras],
-            [topics.TF, self.rig.odometry],
-        )
+        images = [camera.image for camera in self.rig.cameras]
+        poses = [topics.TF, self.rig.odometry]
         for topic, self._logged_ns, message in in_order(bag, intake.topics, images, poses):
             yield from intake.take(topic, message)
         yield from intake.finish()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.datasets.labels import centroids
-from fiery_ros.geometry import Grid
+from fiery_ros.geometry import Axis, Grid
 
 NEAR_M = 15.0  # To each side of the ego
 Maps = NDArray[np.integer]
@@ -90,19 +90,16 @@ class PathErrors:
                 self.errors.append(errors)
 
 
+def _near(axis: Axis) -> slice:
+    ends = (round((end_m - axis.lower_m) / axis.resolution_m) for end_m in (-NEAR_M, NEAR_M))
+    return slice(*(max(end, 0) for end in ends))
+
+
 class Scores:
     def __init__(self, grid: Grid) -> None:
         self._whole, self._near, self._paths = Overlap(), Overlap(), PathErrors()
         self._cell_m, self._windows = grid.resolution_m, 0
-        self._near_cells = (
-            slice(None),
-            *(
-                slice(
-                    *(max(round((m - axis.lower_m) / self._cell_m), 0) for m in (-NEAR_M, NEAR_M))
-                )
-                for axis in (grid.x, grid.y)
-            ),
-        )
+        self._near_cells = slice(None), _near(grid.x), _near(grid.y)
 
     def add(self, forecast: Forecast, true: Maps) -> None:
         near = self._near_cells

@@ -83,17 +83,13 @@ class Cadence:
         if stream.stamps_ns:
             stream.intervals_ns.append(stamp_ns - stream.stamps_ns[-1])
             ranked_ns = sorted(stream.intervals_ns)
-            stream.period_ns, stream.short_period_ns = (
-                median(ranked_ns),
-                ranked_ns[len(ranked_ns) // 4],
-            )
+            stream.period_ns = median(ranked_ns)
+            stream.short_period_ns = ranked_ns[len(ranked_ns) // 4]
         stream.stamps_ns.append(stamp_ns)
         self._recent_ns.append(stamp_ns)
         # High, because a camera that counts from its boot is behind.
-        self._now_ns, slowest_ns = (
-            median_high(self._recent_ns),
-            max(s.period_ns for s in self._streams),
-        )
+        self._now_ns = median_high(self._recent_ns)
+        slowest_ns = max(other.period_ns for other in self._streams)
         self._reach_ns = max(round((QUEUE_IMAGES - 2) * slowest_ns), NS_PER_S)
         if not self.offset_ns(stamp_ns):
             stream.overtaken.clear()

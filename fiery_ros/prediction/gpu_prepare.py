@@ -36,16 +36,18 @@ class GpuPreparer(Preparer):
 
     @contextmanager
     def _pixels(
-        self, name: str, calibration: Calibration, image: Image, *, undistort: bool
+        self, name: str, calibration: Calibration, image: Image
     ) -> Iterator[tuple[Tensor, Calibration]]:
         pixels = self._decoded(name, image)
         calibration = calibration_for(name, calibration, *pixels.shape[:2])
         with self._turn():
-            rgb = upload(pixels, self._device).float()  # CUDA resamples no integers.
-            if undistort and calibration.distorts:
-                planes, points = rgb.permute(2, 0, 1)[None], self._sample_points(calibration)
-                rgb = F.grid_sample(planes, points, align_corners=False)[0].permute(1, 2, 0)
-            yield rgb, calibration
+            yield upload(pixels, self._device).float(), calibration  # CUDA resamples no integers.
+
+    def _undistorted(self, rgb: Tensor, calibration: Calibration) -> Tensor:
+        if not calibration.distorts:
+            return rgb
+        planes, points = rgb.permute(2, 0, 1)[None], self._sample_points(calibration)
+        return F.grid_sample(planes, points, align_corners=False)[0].permute(1, 2, 0)
 
     def _claim(self, rgb: Tensor) -> None:
         """Or the workers' stream could reuse its memory before ours has read it."""

@@ -54,12 +54,16 @@ def raw_image(name: str, calibration: Calibration, image: Image) -> tuple[Rgb, C
     return rgb, calibration_for(name, calibration, *rgb.shape[:2])
 
 
+def undistorted(rgb: Rgb, calibration: Calibration) -> Rgb:
+    """At full size, so that the one antialiased resize comes last."""
+    if not calibration.distorts:
+        return rgb
+    return np.asarray(cv2.remap(rgb, *_fixed_point_maps(calibration), cv2.INTER_LINEAR))
+
+
 def pinhole_image(name: str, calibration: Calibration, image: Image) -> tuple[Rgb, Calibration]:
-    """The same undistorted: at full size, so that the one antialiased resize comes last."""
     rgb, calibration = raw_image(name, calibration, image)
-    if calibration.distorts:
-        rgb = np.asarray(cv2.remap(rgb, *_fixed_point_maps(calibration), cv2.INTER_LINEAR))
-    return rgb, calibration
+    return undistorted(rgb, calibration), calibration
 
 
 def pinhole_image_of(exposure: Exposure) -> tuple[Rgb, Calibration]:

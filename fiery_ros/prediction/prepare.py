@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Semaphore
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import invert, level
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.prediction.fitting import Fitted, fit
-from fiery_ros.prediction.pixels import pinhole_image, raw_image, read_source
+from fiery_ros.prediction.pixels import raw_image, read_source, undistorted
 from fiery_ros.prediction.resampling import Resampler
 from fiery_ros.prediction.views import View
 
@@ -59,14 +59,9 @@ def refuse(_: str, error: ImageError) -> None:
     raise error
 
 
-# To the network's image, or to the smaller one that the resampler looks at.
-Reduce = Callable[[str, Calibration, Image], Fitted | Tensor]
-
-
 class _Reduced(NamedTuple):
-    image: Image
-    reduce: Reduce
-    result: Fitted | Tensor
+    fitted: Fitted | None  # For a camera that is like the training rig's
+    shrunk: Tensor | None  # For one that is resampled
 
 
 class Preparer:
@@ -80,15 +75,14 @@ class Preparer:
         # Lasting threads: new ones would each leave freed images in another malloc arena.
         self._workers = ThreadPoolExecutor(torch.get_num_threads(), "prepare")
         self._room = Semaphore(_BACKLOG)
-        self._reduce_of: dict[str, Reduce] = {}  # What each camera's last image needed
 
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
-        """Starts on an image before its mount is known, so that a frame waits for its last only."""
+        """Reduces an image both ways: which it needs depends on its mount, which is not known."""
         if not self._room.acquire(blocking=False):
             return image
         # The caller may reuse an array once `add` returns, which does not wait for this.
         owned = image.copy() if isinstance(image, np.ndarray) else image
-        started = self._start(self._reduce_of.get(name, self._fit), name, calibration, owned)
+        started = self._start(name, calibration, owned, to_fit=True, to_shrink=True)
         started.add_done_callback(lambda _: self._room.release())
         time.sleep(0)  # Hands the GIL over, or the worker could not begin for milliseconds.
         return started
@@ -97,17 +91,15 @@ class Preparer:
         """Raises `ImageError` if no image can be read."""
         cameras = [exposure.camera for exposure in frame.exposures]
         chosen = self._resampler.views_of(cameras) if self._resampler else [None] * len(cameras)
-        for camera, views in zip(cameras, chosen, strict=True):
-            self._reduce_of[camera.name] = self._fit if views is None else self._shrink
         started = [
-            self._start(self._reduce_of[c.name], c.name, c.calibration, exposure.image)
-            for c, exposure in zip(cameras, frame.exposures, strict=True)
+            self._start(c.name, c.calibration, e.image, views is None, views is not None)
+            for c, e, views in zip(cameras, frame.exposures, chosen, strict=True)
         ]
         fitted: list[list[Fitted]] = []
         failure = ""
-        for camera, views in zip(cameras, chosen, strict=True):
+        for camera, reduced, views in zip(cameras, started, chosen, strict=True):
             try:
-                fitted.append(self._finish(camera, started.pop(0).result(), views))
+                fitted.append(self._finish(camera.calibration, reduced.result(), views))
             except ImageError as error:
                 on_unreadable(camera.name, error)
                 fitted.append([])
@@ -119,41 +111,41 @@ class Preparer:
         return Views.of(frame, fitted)
 
     def _start(
-        self, reduce: Reduce, name: str, calibration: Calibration, source: ImageSource
+        self, name: str, calibration: Calibration, image: ImageSource, to_fit: bool, to_shrink: bool
     ) -> Future[_Reduced]:
         """Decoding and resizing each take one core, and let go of the GIL."""
 
-        def work() -> _Reduced:
-            image = read_source(source)
-            return _Reduced(image, reduce, reduce(name, calibration, image))
+        def reduce() -> _Reduced:
+            fitted = shrunk = None
+            with self._pixels(name, calibration, read_source(image)) as (rgb, at_size):
+                if to_fit:
+                    fitted = fit(self._undistorted(rgb, at_size), at_size, self._config)
+                if to_shrink and self._resampler:
+                    shrunk = self._resampler.shrink(rgb, at_size)
+            return _Reduced(fitted, shrunk)
 
-        return source if isinstance(source, Future) else self._workers.submit(work)
+        return image if isinstance(image, Future) else self._workers.submit(reduce)
 
-    def _finish(self, camera: Camera, reduced: _Reduced, views: list[View] | None) -> list[Fitted]:
-        needed, result = self._fit if views is None else self._shrink, reduced.result
-        if reduced.reduce != needed:  # `receive` has guessed wrong.
-            result = needed(camera.name, camera.calibration, reduced.image)
-        self._claim(result.rgb if isinstance(result, Fitted) else result)
-        if isinstance(result, Fitted):
-            return [result]
-        assert self._resampler and views is not None
-        return self._resampler.look(result, camera.calibration, views)
+    def _finish(
+        self, calibration: Calibration, reduced: _Reduced, views: list[View] | None
+    ) -> list[Fitted]:
+        if views is None:
+            assert reduced.fitted
+            self._claim(reduced.fitted.rgb)
+            return [reduced.fitted]
+        assert self._resampler and reduced.shrunk is not None
+        self._claim(reduced.shrunk)
+        return self._resampler.look(reduced.shrunk, calibration, views)
 
-    def _fit(self, name: str, calibration: Calibration, image: Image) -> Fitted:
-        with self._pixels(name, calibration, image, undistort=True) as pixels:
-            return fit(*pixels, self._config)
-
-    def _shrink(self, name: str, calibration: Calibration, image: Image) -> Tensor:
-        assert self._resampler
-        with self._pixels(name, calibration, image, undistort=False) as pixels:
-            return self._resampler.shrink(*pixels)
-
-    # A GPU has its own way for these two.
+    # A GPU has its own way for these three. Its pixels are a tensor, where these are an array.
 
     def _pixels(
-        self, name: str, calibration: Calibration, image: Image, *, undistort: bool
-    ) -> AbstractContextManager[tuple[Rgb | Tensor, Calibration]]:
-        return nullcontext((pinhole_image if undistort else raw_image)(name, calibration, image))
+        self, name: str, calibration: Calibration, image: Image
+    ) -> AbstractContextManager[tuple[Any, Calibration]]:
+        return nullcontext(raw_image(name, calibration, image))
+
+    def _undistorted(self, rgb: Any, calibration: Calibration) -> Rgb | Tensor:
+        return undistorted(rgb, calibration)
 
     def _claim(self, rgb: Tensor) -> None:
         """Before this thread reads what a worker has made."""

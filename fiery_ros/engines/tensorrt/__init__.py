@@ -48,9 +48,8 @@ def load(plan: Plan, folder: Path) -> dict[str, Stage]:
     with torch.cuda.device(plan.device):
         runners = {path.stem: Runner(trt, path.read_bytes()) for path in folder.glob("*.engine")}
         stream = torch.cuda.Stream().cuda_stream
-        capture = not is_rtx or all(
-            r.context.is_stream_capturable(stream) for r in runners.values()
-        )
+        contexts = (runner.context for runner in runners.values())
+        capture = not is_rtx or all(context.is_stream_capturable(stream) for context in contexts)
     stages: dict[str, Stage] = {**runners}
     if is_rtx:
         stages["lift"] = Lift(stages.pop("encode"), plan.checkpoint.config)
