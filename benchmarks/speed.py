@@ -4,6 +4,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -33,6 +34,7 @@ ENGINES = [
     ("torch", "fp32"),
 ]
 THEIRS = "wayveai/fiery"
+TURN_CALLS, TURN_S = 5, 3  # Whichever comes first
 
 
 def streaming(predictor: Predictor, frames: Iterator[Frame]) -> Callable[[], object]:
@@ -62,16 +64,18 @@ def network_alone(engine: Engine) -> Callable[[], object]:
 
 
 def compare(title: str, contenders: dict[str, Callable[[], object]], rounds: int) -> None:
-    """In turns, so that a busy moment slows all alike."""
+    """In turns, so that a busy moment slows all alike. A turn repeats a quick one."""
     times_s: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
             # So that none pays for what the one before left behind, or for a cold start.
             release_freed_memory()
             run()
-            started_s = time.perf_counter()
-            run()
-            times_s[name].append(time.perf_counter() - started_s)
+            ends_s = [time.perf_counter()]
+            while len(ends_s) <= TURN_CALLS and ends_s[-1] - ends_s[0] < TURN_S:
+                run()
+                ends_s.append(time.perf_counter())
+            times_s[name] += [end_s - start_s for start_s, end_s in pairwise(ends_s)]
 
     medians_s = {name: median(times) for name, times in times_s.items()}
     print(f"\n| {title} | Seconds | Speed-up |\n|---|---|---|")
@@ -94,7 +98,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = f"{folder}/case.ckpt"
         cases.save("baseline", checkpoint)
-        source = inputs.write_bag(Path(folder, "bag"), 2 * arguments.rounds + 6, 2)
+        source = inputs.write_bag(Path(folder, "bag"), (1 + TURN_CALLS) * arguments.rounds + 3, 2)
         with open_bag(source) as bag:
             frames = [*Recording(bag, Settings()).frames()]
         for backend, precision in ENGINES:
