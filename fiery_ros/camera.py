@@ -93,7 +93,7 @@ class Exposure:
 
     `image` is uint8 RGB `[height, width, 3]`, a JPEG's bytes, a function that returns either, or a
     result of `Predictor.receive`. A function is called at most once, on any thread.
-    `Predictor.add` leaves all but an array until a forecast needs the frame.
+    `Predictor.add` leaves a frame without arrays until a forecast needs it.
     """
 
     camera: Camera

@@ -17,7 +17,10 @@ def release_freed_memory() -> None:
 
 
 def releasing_on_growth() -> Callable[[], None]:
-    """To call after each prediction. What is released costs page faults when it is needed again."""
+    """To call after each prediction. What is released costs page faults when it is needed again.
+
+    Growth counts from the first call. Counted from each release, it would add to a rising peak.
+    """
     first_bytes, released_s = 0, monotonic()
 
     def release_if_grown() -> None:

@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -6,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fiery_ros import Calibration, Exposure, Frame, Predictor, Settings
+from fiery_ros import Calibration, Exposure, Frame, FrameError, Predictor, Settings
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.model.config import ModelConfig
@@ -128,3 +130,24 @@ def test_a_cpu_starts_on_an_image_only_while_it_does_not_forecast():
     assert forecast.result().vehicles
     assert meanwhile is image
     assert isinstance(predictor.receive("front", drive.CALIBRATION, image), Future)
+
+
+def test_what_another_preparer_has_received_is_refused():
+    started = Preparer(ModelConfig()).receive("cam_0", drive.CALIBRATION, drive.image(0))
+
+    with pytest.raises(FrameError, match="cam_0 was received by another Predictor"):
+        prepared(Frame([Exposure(drive.CAMERAS[0], 0, np.eye(4), started)]))
+
+
+def test_a_bad_image_does_not_keep_the_others_of_its_frame_in_memory():
+    images = [drive.image(0), b"junk"]
+    frame = Frame([*map(Exposure, drive.CAMERAS, [0, 0], [np.eye(4)] * 2, images)])
+    preparer, good = Preparer(ModelConfig()), weakref.ref(images[0])
+    gc.disable()
+    try:
+        assert len(preparer.prepare(frame, lambda *_: None).rgb) == 1
+        preparer._workers.shutdown()
+        del frame, images
+        assert good() is None
+    finally:
+        gc.enable()

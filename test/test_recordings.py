@@ -21,6 +21,7 @@ from fiery_ros.messages import fields
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.parameter_file import read_parameters
 from fiery_ros.prediction.pixels import decoded
+from fiery_ros.prediction.projection import bearings_of
 from support import checkpoints, drive, outputs, planted, recorded, variants
 
 
@@ -293,6 +294,26 @@ def test_inspect_tells_of_the_rig_and_writes_its_parameters(tmp_path, capsys):
     )
     assert main(command) == 1
     assert read_parameters(config) == written
+
+
+def test_inspect_counts_a_jump_that_starts_the_history_afresh(tmp_path, capsys):
+    stamps_ns = drive.stamps(6)
+    records = recorded.without(recorded.records(stamps_ns), "/odom")
+    for record in records:
+        if record.topic == "/tf" and record.logged_ns >= stamps_ns[3, 0]:
+            record.message.transforms[0].transform.translation.x += 10
+
+    assert main(["inspect", str(recorded.write_bag(tmp_path, records))]) == 0
+
+    assert "Jumps of the pose: 1\n" in capsys.readouterr().out
+
+
+def test_a_fisheyes_field_of_view_is_that_of_its_distortion():
+    lens = replace(drive.CALIBRATION, fx=60.0, fy=60.0, distortion=(0,) * 4, fisheye=True)
+
+    share = bearings_of(drive.camera("", 0, lens)).mean()
+
+    assert 2 * np.pi * share == pytest.approx(lens.width / lens.fx, abs=0.01)
 
 
 def test_inspect_lists_the_cameras_of_a_bag_that_gives_no_frame(tmp_path, capsys):

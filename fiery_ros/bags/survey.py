@@ -25,8 +25,12 @@ class Survey:
     health: dict[str, CameraHealth] = field(default_factory=dict)
     rates_hz: dict[str, float] = field(default_factory=dict)
     skews_s: list[float] = field(default_factory=list)  # One for each frame
-    last: Frame | None = None
+    run: list[Frame] = field(default_factory=list)  # The last two frames, if no jump parts them
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def last(self) -> Frame | None:
+        return self.run[-1] if self.run else None
 
     @property
     def settings(self) -> dict[str, object]:
@@ -75,11 +79,13 @@ def survey(path: Path, settings: Settings) -> Survey:
 def _take(
     found: Survey, frame: Frame, stamps_ns: dict[str, list[int]], breaks: Counter[str]
 ) -> None:
-    if found.last and frame.stamp_ns < found.last.stamp_ns:
+    if found.last and frame.stamp_ns <= found.last.stamp_ns:
         breaks["Jumps back in time"] += 1
-    elif found.last and jumps(found.last, frame):
+        found.run = []
+    elif found.run and jumps(found.run, frame):
         breaks["Jumps of the pose"] += 1
-    found.last = frame
+        found.run = []
+    found.run = [*found.run[-1:], frame]
     found.skews_s.append((frame.stamp_ns - min(e.stamp_ns for e in frame.exposures)) / NS_PER_S)
     for exposure in frame.exposures:
         camera = exposure.camera

@@ -48,7 +48,7 @@ def run(arguments: options.Arguments) -> None:
 
 
 def _print(found: "Survey") -> None:
-    from fiery_ros.prediction.coverage import bearings_of, blind_sectors_deg
+    from fiery_ros.prediction.projection import bearings_of, blind_sectors_deg
 
     for topics in found.rig.cameras:
         facts = []
@@ -59,7 +59,7 @@ def _print(found: "Survey") -> None:
         if camera := found.cameras.get(topics.image):
             lens, (x_m, y_m, z_m) = camera.calibration, camera.base_from_camera[:3, 3].round(2) + 0
             facts += [
-                f"{lens.width}x{lens.height}{', with distortion' * lens.distorts}",
+                f"{lens.width}x{lens.height}{', with distortion' if lens.distorts else ''}",
                 f"{360 * bearings_of(camera).mean():.0f} deg wide",
                 f"facing {round(degrees(camera.heading_rad))} deg",
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
@@ -74,7 +74,8 @@ def _print(found: "Survey") -> None:
     blind = blind_sectors_deg(found.cameras.values())
     sectors = ", ".join(f"{first:.0f} to {first + width:.0f} deg" for first, width in blind)
     covered = f"{1 - sum(width for _, width in blind) / 360:.0%} of the bearings"
-    print(f"Coverage: {covered}{f'. Unknown, to the left from ahead: {sectors}' * bool(blind)}")
+    unknown = f". Unknown, to the left from ahead: {sectors}" if blind else ""
+    print(f"Coverage: {covered}{unknown}")
     print(f"Poses: {last.base_frame} in {last.odom_frame}, from {last.pose_source}")
     print(*(f"Problem: {problem}" for problem in found.problems), sep="\n", end="")
     print("" if found.problems else "No problems found.")

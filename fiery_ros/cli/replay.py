@@ -41,8 +41,9 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
 
     def report(row: Row) -> None:
         outcome = row["error"] or f"{row['predictions']} predictions in {row['out']}"
-        dropped = f", and {row['frames_dropped']} frames dropped" * bool(row["frames_dropped"])
-        print(f"{row['bag']}: {outcome}{dropped * row['complete']}", flush=True)
+        if row["complete"] and row["frames_dropped"]:
+            outcome += f", and {row['frames_dropped']} frames dropped"
+        print(f"{row['bag']}: {outcome}", flush=True)
 
     workers = partial(on_processes, count=arguments.jobs or 1)
     if arguments.scheduler is not None:
@@ -57,7 +58,7 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
 def replay_bag(
     bag: Path, out: Path, settings: Settings, with_video: bool, engine: "Engine | None" = None
 ) -> None:
-    from fiery_ros.fleet.job import replay_one
+    from fiery_ros.fleet.single import replay_one
 
     _report(replay_one(bag, out, settings, with_video, engine), out)
 

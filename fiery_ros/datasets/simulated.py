@@ -81,7 +81,7 @@ class SimulatedScenes(Sequence[SimulatedScene]):
 def _cropped(camera: Camera, config: ModelConfig) -> Camera:
     """The camera whose picture is what `fit` makes of `camera`'s."""
     calibration, (rows, columns) = camera.calibration, config.image_hw
-    (fx, _, cx), (_, fy, cy), _ = Placement.of(calibration, config).intrinsics(calibration)
-    # A resize keeps the pixels' edges, where the scaled matrix keeps the first pixel's centre.
-    cx, cy = cx + (fx / calibration.fx - 1) / 2, cy + (fy / calibration.fy - 1) / 2
+    placement = Placement.of(calibration, config)
+    (fx, _, cx), (_, fy, cy), _ = placement.intrinsics(calibration)
+    cx, cy = placement.centre_shift_px(calibration) + np.array([cx, cy])
     return Camera(camera.name, Calibration(columns, rows, fx, fy, cx, cy), camera.base_from_camera)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fiery_ros.errors import EngineError, FieryError, first_line
+from fiery_ros.fleet.single import replay_one
 from fiery_ros.settings import Settings
-from fiery_ros.storage import PARTIAL, SUMMARY, VIDEO
+from fiery_ros.storage import PARTIAL, SUMMARY
 
 if TYPE_CHECKING:
     from fiery_ros.engines import Engine
@@ -29,24 +30,6 @@ class Job:
     settings: Settings
     with_video: bool
     run_file: Path  # Exists while its run does. A cluster's workers and jobs outlive that.
-
-
-def replay_one(
-    bag: Path,
-    out: Path,
-    settings: Settings,
-    with_video: bool,
-    engine: "Engine | None",
-    is_quiet: bool = False,
-) -> dict[str, Any]:
-    from fiery_ros.bags.replay import replay
-
-    if not with_video:
-        return replay(bag, out, settings, engine=engine, is_quiet=is_quiet)
-    from fiery_ros.render.video import video
-
-    with video(out / VIDEO) as add_picture:
-        return replay(bag, out, settings, add_picture, engine=engine, is_quiet=is_quiet)
 
 
 def summary_in(folder: Path) -> dict[str, Any]:

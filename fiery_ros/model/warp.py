@@ -47,6 +47,7 @@ def warp(bev: Tensor, affine: Tensor, mode: str = "bilinear") -> Tensor:
     # Not `affine_grid`: a GPU may run its matrix product in TF32, a tenth of a cell off.
     matrix = affine.reshape(-1, 1, 1, 2, 3)
     points = matrix[..., 0] * y[:, None] + matrix[..., 2] + matrix[..., 1] * x[:, None, None]
+    # A compiler gets `grid_sample`, even where it traces with tensors on the CPU.
     if mode == "bilinear" and bev.is_cpu and not torch.compiler.is_compiling():
         return _sample_by_rows(bev, points)
     return F.grid_sample(bev, points, mode, align_corners=False)

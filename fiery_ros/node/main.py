@@ -21,7 +21,8 @@ def main(run: Callable[[], None]) -> int:
         signal.signal(number, _interrupt_once)
     # Before PyTorch loads. Its idle threads spin just long enough to bridge two small operations,
     # and then leave the cores to the engine and to DDS.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:

@@ -43,6 +43,14 @@ class Placement(NamedTuple):
         fitted_from_source = np.array([[across, 0, -self.left], [0, down, -self.top], [0, 0, 1]])
         return np.asarray(fitted_from_source @ calibration.matrix)
 
+    def centre_shift_px(self, calibration: Calibration) -> NDArray[np.float64]:
+        """How far the resized image's true principal point lies from that of `intrinsics`.
+
+        A resize keeps the pixels' edges, where training's matrix keeps the first pixel's centre.
+        """
+        scales = np.array([self.width / calibration.width, self.height / calibration.height])
+        return np.asarray((scales - 1) / 2)
+
 
 def fit(pinhole: Rgb | Tensor, calibration: Calibration, config: ModelConfig) -> Fitted:
     rows, columns = config.image_hw

@@ -58,16 +58,17 @@ class GpuPreparer(Preparer):
         if not (isinstance(image, bytes) and _looks_whole(image)):
             return decoded(name, image)
         data = torch.frombuffer(bytearray(image), dtype=torch.uint8)
-        try:
-            with self._turn():
+        with self._turn():
+            try:
                 rgb: Tensor = decode_jpeg(data, ImageReadMode.RGB, self._device)
-        except RuntimeError as error:
-            pixels, cause = decoded(name, image), first_line(error)
-            if name not in self._refused:
-                self._refused.add(name)
-                _log.warning(f"nvJPEG refuses JPEGs of {name} ({cause}): the CPU decodes them.")
-            return pixels
-        return rgb.permute(1, 2, 0)
+                return rgb.permute(1, 2, 0)
+            except RuntimeError as error:
+                cause = first_line(error)
+        pixels = decoded(name, image)
+        if name not in self._refused:
+            self._refused.add(name)
+            _log.warning(f"nvJPEG refuses JPEGs of {name} ({cause}): the CPU decodes them.")
+        return pixels
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

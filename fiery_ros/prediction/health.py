@@ -82,7 +82,8 @@ class Health:
             camera.is_left_out = name not in cameras
             camera.matched += not camera.is_left_out
             camera.frames_without += camera.is_left_out
-            camera.suspicion *= camera.is_left_out
+            if not camera.is_left_out:
+                camera.suspicion = ""
 
     def incomplete(self, moments: int) -> None:
         self.frames["incomplete"] += moments
@@ -110,7 +111,7 @@ class Health:
         self._drops_since_prediction = 0
         self.compute_s, self.latency_s = prediction.compute_s, latency_s
 
-    def report(self, skew_problem: Callable[[], str] = str) -> list[Status]:
+    def report(self, skew_problem: Callable[[], str] = lambda: "") -> list[Status]:
         """The overall status comes last. `skew_problem` is asked when images form no frames."""
         cameras = [self._camera(name, camera) for name, camera in self.cameras.items()]
         pose = self._pose()

@@ -9,7 +9,7 @@ from fiery_ros.camera import Frame
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S, Pose
 from fiery_ros.prediction.lifted import Lifted
-from fiery_ros.prediction.motion import jumps, lurches
+from fiery_ros.prediction.motion import jumps
 from fiery_ros.prediction.prepare import Views
 
 STEP_TOLERANCE = 0.3
@@ -72,10 +72,8 @@ class History:
 
     def _continues(self, entry: Entry) -> bool:
         last = self._entries[-1]
-        if entry.stamp_ns < last.stamp_ns or entry.pose_names != last.pose_names:
-            return False
-        has_speed = len(self._entries) > 1
-        return not (jumps(last, entry) or (has_speed and lurches(self._entries[-2], last, entry)))
+        is_later = entry.stamp_ns > last.stamp_ns and entry.pose_names == last.pose_names
+        return is_later and not jumps(self._entries, entry)
 
     def _forget_before(self, stamp_ns: int) -> None:
         while self._entries[0].stamp_ns < stamp_ns:

@@ -1,5 +1,7 @@
 """What the history keeps of a frame once the encoder has seen it."""
 
+from weakref import WeakSet
+
 from torch import Tensor
 
 
@@ -23,3 +25,21 @@ class Lifted:
             cells = cells.new_zeros(*self._filled.shape, cells.shape[-1])
             cells[self._filled] = self._features
         return cells.permute(0, 3, 1, 2)
+
+
+class LiftedStore:
+    """Packing costs time, so one window's worth stays whole, for as long as anything holds it.
+
+    A stream at the model's rate then never packs. The values are the same either way.
+    """
+
+    def __init__(self, frames: int) -> None:
+        self._frames, self._whole = frames, WeakSet[Lifted]()
+
+    def keep(self, bev: Tensor, covered: Tensor) -> Lifted:
+        lifted = Lifted(bev, covered)
+        if len(self._whole) < self._frames:
+            self._whole.add(lifted)
+        else:
+            lifted.pack()
+        return lifted

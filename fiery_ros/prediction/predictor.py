@@ -4,7 +4,6 @@ import logging
 import time
 from concurrent.futures import Future
 from threading import Lock
-from weakref import WeakSet
 
 import numpy as np
 from torch import Tensor
@@ -17,7 +16,7 @@ from fiery_ros.prediction.coverage import covered_cells
 from fiery_ros.prediction.futures import standard_noise
 from fiery_ros.prediction.history import Entry, History, PoseNames, Window
 from fiery_ros.prediction.instances import follow
-from fiery_ros.prediction.lifted import Lifted
+from fiery_ros.prediction.lifted import Lifted, LiftedStore
 from fiery_ros.prediction.motion import jumps_within, motions
 from fiery_ros.prediction.prepare import OnUnreadable, Preparer, Views
 from fiery_ros.prediction.readout import read_out, rows_of_futures
@@ -53,7 +52,7 @@ class Predictor:
         samples = settings.samples
         self._noise = standard_noise(samples, config.latent_channels) if samples > 1 else None
         self._preparer = _preparer_for(self.engine, settings.resample)
-        self._forecasting, self._unpacked = Lock(), WeakSet[Lifted]()
+        self._forecasting, self._store = Lock(), LiftedStore(config.frames)
 
     @property
     def latest(self) -> Prediction | None:
@@ -157,12 +156,8 @@ class Predictor:
             entry.content = None
             raise
         bev = self.engine.lift(views.rgb, views.intrinsics, views.ego_from_camera)
-        entry.content = Lifted(bev, upload(covered_cells(views, self.config.grid), bev.device))
-        # One window's worth is kept whole, which is all that a stream at the model's rate needs.
-        if len(self._unpacked) < self.config.frames:
-            self._unpacked.add(entry.content)
-        else:
-            entry.content.pack()
+        covered = upload(covered_cells(views, self.config.grid), bev.device)
+        entry.content = self._store.keep(bev, covered)
         return entry.content
 
 

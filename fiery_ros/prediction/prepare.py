@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import dataclass
 from threading import Semaphore
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -60,6 +61,7 @@ def refuse(_: str, error: ImageError) -> None:
 
 
 class _Reduced(NamedTuple):
+    by: "Preparer"
     fitted: Fitted | None  # For a camera that is like the training rig's
     shrunk: Tensor | None  # For one that is resampled
 
@@ -77,12 +79,13 @@ class Preparer:
         self._room = Semaphore(_BACKLOG)
 
     def receive(self, name: str, calibration: Calibration, image: ImageSource) -> ImageSource:
-        """Reduces an image both ways: which it needs depends on its mount, which is not known."""
+        """Reduces an image in each way that its mount, which is not yet known, may call for."""
         if not self._room.acquire(blocking=False):
             return image
         # The caller may reuse an array once `add` returns, which does not wait for this.
         owned = image.copy() if isinstance(image, np.ndarray) else image
-        started = self._start(name, calibration, owned, to_fit=True, to_shrink=True)
+        to_fit = not self._resampler or self._resampler.chooser.knows_lens(calibration)
+        started = self._start(name, calibration, owned, to_fit, to_shrink=True)
         started.add_done_callback(lambda _: self._room.release())
         time.sleep(0)  # Hands the GIL over, or the worker could not begin for milliseconds.
         return started
@@ -90,7 +93,7 @@ class Preparer:
     def prepare(self, frame: Frame, on_unreadable: OnUnreadable = refuse) -> Views:
         """Raises `ImageError` if no image can be read."""
         cameras = [exposure.camera for exposure in frame.exposures]
-        chosen = self._resampler.views_of(cameras) if self._resampler else [None] * len(cameras)
+        chosen = self._resampler.chooser(cameras) if self._resampler else [None] * len(cameras)
         started = [
             self._start(c.name, c.calibration, e.image, views is None, views is not None)
             for c, e, views in zip(cameras, frame.exposures, chosen, strict=True)
@@ -99,7 +102,7 @@ class Preparer:
         failure = ""
         for camera, reduced, views in zip(cameras, started, chosen, strict=True):
             try:
-                fitted.append(self._finish(camera.calibration, reduced.result(), views))
+                fitted.append(self._finish(camera, reduced, views))
             except ImageError as error:
                 on_unreadable(camera.name, error)
                 fitted.append([])
@@ -122,20 +125,27 @@ class Preparer:
                     fitted = fit(self._undistorted(rgb, at_size), at_size, self._config)
                 if to_shrink and self._resampler:
                     shrunk = self._resampler.shrink(rgb, at_size)
-            return _Reduced(fitted, shrunk)
+            return _Reduced(self, fitted, shrunk)
 
         return image if isinstance(image, Future) else self._workers.submit(reduce)
 
     def _finish(
-        self, calibration: Calibration, reduced: _Reduced, views: list[View] | None
+        self, camera: Camera, started: Future[_Reduced], views: list[View] | None
     ) -> list[Fitted]:
-        if views is None:
-            assert reduced.fitted
-            self._claim(reduced.fitted.rgb)
-            return [reduced.fitted]
-        assert self._resampler and reduced.shrunk is not None
-        self._claim(reduced.shrunk)
-        return self._resampler.look(reduced.shrunk, calibration, views)
+        if isinstance(started.exception(), FrameError):
+            # The future's own error would tie the frame's images into a cycle, and keep them.
+            raise copy(cast(FrameError, started.exception()))
+        by, fitted, shrunk = started.result()
+        if by is self and views is None and fitted:
+            self._claim(fitted.rgb)
+            return [fitted]
+        if by is self and views is not None and self._resampler and shrunk is not None:
+            self._claim(shrunk)
+            return self._resampler.look(shrunk, camera.calibration, views)
+        raise FrameError(
+            f"The image of {camera.name} was received by another Predictor, or with another lens "
+            "than its frame has."
+        )
 
     # A GPU has its own way for these three. Its pixels are a tensor, where these are an array.
 

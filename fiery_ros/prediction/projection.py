@@ -1,20 +1,37 @@
-"""Where rays land in a camera's image, through its lens's distortion."""
+"""Which rays and bearings a camera's image shows, through its lens's distortion."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fiery_ros.camera import Calibration
+from fiery_ros.camera import Calibration, Camera
 
 BEARINGS_RAD = np.linspace(0, 2 * np.pi, 1440, endpoint=False)
 HORIZON = np.stack([np.cos(BEARINGS_RAD), np.sin(BEARINGS_RAD), 0 * BEARINGS_RAD], 1)
+# A camera sees a bearing if it shows the road 50 m away, from 1.5 m above it.
+_FAR_ROAD = HORIZON - (0, 0, 0.03)
 # OpenCV's models end at 90 degrees from the axis.
 _ANGLES_RAD = np.radians(np.arange(0, 88, 0.25))
 
 
-def is_in_image(calibration: Calibration, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
+def bearings_of(camera: Camera) -> NDArray[np.bool_]:
+    """For each of `BEARINGS_RAD`, whether the whole image shows it."""
+    return _is_in_image(camera.calibration, _FAR_ROAD @ camera.base_from_camera[:3, :3])
+
+
+def blind_sectors_deg(cameras: Iterable[Camera]) -> list[tuple[float, float]]:
+    """Where each starts, and how wide it is."""
+    seen = np.any([*map(bearings_of, cameras)], axis=0)
+    starts = np.flatnonzero(np.roll(seen, 1) & ~seen) if seen.any() else np.zeros(1, int)
+    widths = (int(np.roll(seen, -start).argmax()) or len(seen) for start in starts)
+    degrees = 360 / len(seen)
+    return [(start * degrees, width * degrees) for start, width in zip(starts, widths, strict=True)]
+
+
+def _is_in_image(calibration: Calibration, rays: NDArray[np.float64]) -> NDArray[np.bool_]:
     """For `[..., 3]` in the camera's axes."""
     shown = is_within_model(calibration, rays)
     if shown.any():

@@ -38,7 +38,8 @@ def read_out(heads: Heads, covered: Tensor, mps_per_flow: float) -> Maps:
     flow_mps = offset[:0] if flow is None else flow[:-1] * (is_vehicle[:-1] * mps_per_flow)
     groups = group(is_vehicle[:, 0], centreness[:, 0], offset, flow_mps)
     known = probability[:steps, 0].where(is_vehicle[:steps, 0] | covered, UNKNOWN)
-    return Maps(groups.sums, known, flow_mps[: steps - 1], groups.of_cell, is_finite)
+    mean_flow_mps = flow_mps[: steps - 1].clone()  # Or it would keep that of every future.
+    return Maps(groups.sums, known, mean_flow_mps, groups.of_cell, is_finite)
 
 
 def rows_of_futures(rows: int, future_steps: int) -> list[list[int]]:

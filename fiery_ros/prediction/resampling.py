@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from fiery_ros.camera import Calibration, Camera, Rgb
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import Fitted, resized
+from fiery_ros.prediction.fitting import Fitted, Placement, resized
 from fiery_ros.prediction.pixels import sample_points
 from fiery_ros.prediction.projection import is_within_model
 from fiery_ros.prediction.views import View, ViewChooser
@@ -22,17 +22,15 @@ _GREY = 115.0
 
 class Resampler:
     def __init__(self, rig: Sequence[Camera], config: ModelConfig, device: torch.device) -> None:
-        self.views_of = chooser = ViewChooser(rig, config)
+        self.chooser = chooser = ViewChooser(rig, config)
         self._size_hw, self._device = config.image_hw, device
-        # Training's resize kept the pixels' edges, where its matrix kept the first pixel's centre.
-        self._true_intrinsics = chooser.intrinsics.copy()
-        scales = chooser.intrinsics.diagonal() / chooser.model_camera.calibration.matrix.diagonal()
-        self._true_intrinsics[:, 2] += (scales - 1) / 2
+        self._true_intrinsics, lens = chooser.intrinsics.copy(), chooser.model_camera.calibration
+        self._true_intrinsics[:2, 2] += Placement.of(lens, config).centre_shift_px(lens)
         self._points = lru_cache(maxsize=32)(self._new_points)
 
     def shrink(self, rgb: Rgb | Tensor, calibration: Calibration) -> Tensor:
         """To the views' focal length, with antialiasing, and still distorted."""
-        scales = self.views_of.intrinsics.diagonal() / calibration.matrix.diagonal()
+        scales = self.chooser.intrinsics.diagonal() / calibration.matrix.diagonal()
         width, height = np.rint(scales[:2].clip(max=1) * (calibration.width, calibration.height))
         return resized(rgb, max(int(height), 1), max(int(width), 1))
 
@@ -41,7 +39,7 @@ class Resampler:
         for view in views:
             points = self._points(calibration, view.camera_from_view.tobytes())
             rgb = (F.grid_sample(source, points, align_corners=False)[0] + _GREY).round().byte()
-            fitted.append(Fitted(rgb, self.views_of.intrinsics, *view))
+            fitted.append(Fitted(rgb, self.chooser.intrinsics, *view))
         return fitted
 
     def _new_points(self, calibration: Calibration, camera_from_view: bytes) -> Tensor:

@@ -16,15 +16,13 @@ from fiery_ros.camera import Calibration, Camera
 from fiery_ros.geometry import Pose, invert, planar_pose, wrapped
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.prediction.fitting import Placement
-from fiery_ros.prediction.projection import BEARINGS_RAD, HORIZON, is_in_image
+from fiery_ros.prediction.projection import BEARINGS_RAD, bearings_of
 
 # nuScenes' own cameras lie within half of each of these.
 FOCAL_TOLERANCE, HORIZON_TOLERANCE_RAD, ROLL_TOLERANCE_RAD = 0.04, *np.radians([1.7, 2.0])
 # The network tells a rarer lens by the part of the ego that it shows, so it must be mounted alike.
 HEADING_TOLERANCE_RAD, PLACE_TOLERANCE_M = math.radians(30), 0.5
 _GAP_RAD = math.radians(1)  # Not worth another view
-# A camera sees a bearing if it shows the road 50 m away, from 1.5 m above it.
-_FAR_ROAD = HORIZON - (0, 0, 0.03)
 
 _log = logging.getLogger(__name__)
 
@@ -77,6 +75,7 @@ class ViewChooser:
         self.intrinsics[0, 2] = config.image_hw[1] / 2
         self._width_rad = 2 * math.atan(self.intrinsics[0, 2] / self.intrinsics[0, 0])
         self._said: set[str] = set()
+        self.knows_lens = lru_cache(maxsize=32)(self._knows_lens)
         self._cached = lru_cache(maxsize=16)(self._choose)
 
     def __call__(self, cameras: Sequence[Camera]) -> list[list[View] | None]:
@@ -86,13 +85,16 @@ class ViewChooser:
             tuple((c.name, c.calibration, mount) for c, mount in zip(cameras, mounts, strict=True))
         )
 
+    def _knows_lens(self, calibration: Calibration) -> bool:
+        """If not, a camera is resampled whatever its mount."""
+        ours = _Look.of(Camera("", calibration, np.eye(4)), self._config)
+        return any(map(ours.has_lens_of, self._trained))
+
     def _choose(self, rig: tuple[tuple[str, Calibration, bytes], ...]) -> list[list[View] | None]:
         cameras = [Camera(*c[:2], np.frombuffer(c[2]).reshape(4, 4)) for c in rig]
         is_plain = np.array([*map(self._is_like_training, cameras)])
         offsets_rad = wrapped(BEARINGS_RAD - [[camera.heading_rad] for camera in cameras])
-        sees = np.array(
-            [is_in_image(c.calibration, _FAR_ROAD @ c.base_from_camera[:3, :3]) for c in cameras]
-        )
+        sees = np.array([*map(bearings_of, cameras)])
         # A bearing is left to a plain camera, or else to the one that looks most nearly along it.
         owners = np.where(sees, np.abs(offsets_rad) * ~is_plain[:, None], np.inf).argmin(0)
         chosen: list[list[View] | None] = []

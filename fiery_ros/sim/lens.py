@@ -28,8 +28,7 @@ class Lens:
                 f"Camera {camera.name} is not above the ground, or sees within 14 degrees of the "
                 "vertical: raise it, level it or narrow it."
             )
-        axis_rad = np.arctan2(mount[1, 2], mount[0, 2])
-        bearing_rad = axis_rad + wrapped(np.arctan2(y, x) - axis_rad)
+        bearing_rad = camera.heading_rad + wrapped(np.arctan2(y, x) - camera.heading_rad)
         slope = z / flat
 
         def tensor(values: np.ndarray) -> torch.Tensor:

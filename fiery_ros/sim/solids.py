@@ -62,6 +62,3 @@ class Solids(NamedTuple):
 
     def to(self, device: torch.device) -> "Solids":
         return Solids(*(column.to(device) for column in self))
-
-    def __or__(self, other: "Solids") -> "Solids":
-        return Solids(*map(torch.cat, zip(self, other, strict=True)))
