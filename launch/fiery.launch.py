@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ament_index_python.packages import get_package_share_path
+from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
@@ -61,6 +61,10 @@ def _actions(context: LaunchContext) -> list[Action]:
     is_demo = IfCondition(LaunchConfiguration("demo")).evaluate(context)
     if is_demo and given["bag"]:
         raise FieryError("demo:=true brings its own drive: leave out bag:= or demo:=.")
+    with_rviz = IfCondition(LaunchConfiguration("rviz"))
+    # Now: a launch that fails while it starts its processes leaves the earlier ones running.
+    if with_rviz.evaluate(context) and "rviz2" not in get_packages_with_prefixes():
+        raise FieryError("rviz:=true needs the package rviz2: install it, or leave out rviz:=.")
     if is_demo:
         parameters |= DEMO_PARAMETERS
         if parameters.get("precision") == "int8":  # That calibration is for other weights.
@@ -97,7 +101,7 @@ def _actions(context: LaunchContext) -> list[Action]:
         arguments=["--display-config", str(CONFIG / "fiery.rviz")],
         parameters=[simulated],
         remappings=remappings,
-        condition=IfCondition(LaunchConfiguration("rviz")),
+        condition=with_rviz,
     )
     return [*([_play_when_ready(given["bag"], node)] if given["bag"] else []), node, demo, rviz]
 

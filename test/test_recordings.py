@@ -14,6 +14,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from scipy.spatial.transform import Rotation
 
 from fiery_ros import Calibration, FieryError, FrameError, Predictor, Settings
+from fiery_ros.bags.survey import survey
 from fiery_ros.bags.typestore import new, typestore
 from fiery_ros.cli.main import main
 from fiery_ros.geometry import planar_pose
@@ -72,6 +73,25 @@ def test_a_mount_may_name_the_topic_have_x_forward_and_overrule_tf(tmp_path):
 
     expected = planar_pose(2, 0, 0.5, 1.2) @ drive.BODY_FROM_OPTICAL
     np.testing.assert_allclose(frame.exposures[0].camera.base_from_camera, expected, atol=1e-9)
+
+
+def test_a_mount_may_leave_the_transport_out_of_the_topic(tmp_path, caplog):
+    given = ["/cam_1/image_raw 2 0 1.2 0 0 0"]
+
+    (frame,) = recorded.frames(tmp_path, recorded.records(drive.stamps(1)), mounts=given)
+
+    assert frame.exposures[1].camera.name == "/cam_1/image_raw/compressed"
+    assert frame.exposures[1].camera.base_from_camera[2, 3] == 1.2
+    assert not caplog.text
+
+
+def test_a_mount_that_names_no_camera_is_told_of_once(tmp_path, caplog):
+    bag = recorded.write_bag(tmp_path, recorded.records(drive.stamps(3)))
+
+    found = survey(bag, Settings(mounts=["cma_0 2 0 1.2 0 0 0"]))
+
+    assert found.problems == caplog.messages
+    assert "no camera with cma_0, while tf's mount is used for cam_0" in caplog.text
 
 
 @pytest.mark.parametrize(

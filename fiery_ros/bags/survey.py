@@ -72,7 +72,8 @@ def survey(path: Path, settings: Settings) -> Survey:
         "Frames dropped": frames["dropped"],
     }
     found.problems += [f"{what}: {count}" for what, count in (counted | breaks).items() if count]
-    found.problems += filter(None, [last_drop and f"The last drop: {last_drop}", bag.damage])
+    others = last_drop and f"The last drop: {last_drop}", recording.health.mount_doubt, bag.damage
+    found.problems += filter(None, others)
     return found
 
 

@@ -52,7 +52,7 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
     rows = replay_all(arguments.bags, out, settings, workers, report=report, **flags)
     if failed := sum(not row["complete"] for row in rows):
         raise FieryError(f"{failed} of {len(rows)} bags failed: {out / SUMMARY} says why.")
-    print(f"{out} has the predictions of all {len(rows)} bags.")
+    print(f"{out} has the predictions of the {len(rows)} bags that were given.")
 
 
 def replay_bag(

@@ -84,7 +84,7 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
 
     if stages_found := cached():
         return stages_found
-    activity = f"Building the engine for {plan}, once. fiery build does that ahead of time."
+    activity = f"Building the engine for {plan}. Later starts take it from the cache."
     _log.info(activity)
     report(activity)
     with entry.locked():

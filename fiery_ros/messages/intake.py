@@ -1,5 +1,6 @@
 """Input messages in, frames out: the one way in for both the node and replay."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ from fiery_ros.messages.sorter import Sorter
 from fiery_ros.messages.topics import TF, TF_STATIC, CameraTopics, Rig
 from fiery_ros.prediction.health import Health
 from fiery_ros.settings import Settings
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,23 @@ class Intake:
         self._poses.odom_from_base(source, _stamp_ns(images))
         exposures = [self._exposure(*pair, source) for pair in pairs]
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
+        if len(pairs) == len(self.rig.cameras):
+            self._check_mounts({self._camera_frame(*pair) for pair in pairs})
         return Frame(exposures, source.odom, source.base, source.name)
+
+    def _check_mounts(self, camera_frames: set[str]) -> None:
+        """No error: a spare mount may be that of a camera which is left out, or has yet to come."""
+        given = self._poses.given_mounts.keys()
+        spare, from_tf = sorted(given - camera_frames), sorted(camera_frames - given)
+        doubt = ""
+        if spare and from_tf:
+            doubt = (
+                f"mounts names no camera with {', '.join(spare)}, while tf's mount is used for "
+                f"{', '.join(from_tf)}: give a camera's frame or topic."
+            )
+        if doubt and doubt != self._health.mount_doubt:
+            _log.warning(doubt)
+        self._health.mount_doubt = doubt
 
     def _exposure(self, topics: CameraTopics, image: _Arrival, source: EgoSource) -> Exposure:
         stamp_ns, camera_frame = stamp_ns_of(image), self._camera_frame(topics, image)
@@ -158,8 +177,9 @@ class Intake:
         return read_calibration(topics, self._info(topics))
 
     def _camera_frame(self, topics: CameraTopics, image: _Arrival) -> str:
-        if frame_name(topics.image) in self._poses.given_mounts:
-            return frame_name(topics.image)
+        for topic in (topics.image, topics.image.removesuffix("/compressed")):
+            if frame_name(topic) in self._poses.given_mounts:
+                return frame_name(topic)
         return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
 
     def _info(self, topics: CameraTopics) -> Message:

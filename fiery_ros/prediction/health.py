@@ -37,7 +37,7 @@ class Health:
         self.engine = Status("engine", Level.WARN, "Loading.")
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
-        self.pose_source = ""
+        self.pose_source = self.mount_doubt = ""
         self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0, incomplete=0)
         self.last_drop = ""
         self.compute_s: float | None = None
@@ -136,6 +136,8 @@ class Health:
 
     def _pose(self) -> Status:
         if self._since(self._posed_s) <= SILENCE_S:
+            if self.mount_doubt:
+                return Status("pose", Level.WARN, self.mount_doubt)
             return Status("pose", Level.OK, self.pose_source)
         if self._wait:
             return Status("pose", Level.ERROR, self._wait)

@@ -1,6 +1,7 @@
 """`ros2 launch`, where ROS 2's own launch is installed."""
 
 from importlib.util import find_spec
+from shutil import which
 
 import pytest
 
@@ -60,6 +61,15 @@ def test_a_missing_file_fails_the_launch(start, name):
 
     assert launch.wait() == 1
     assert "/no/such/file" in launch.log
+
+
+@pytest.mark.skipif(bool(which("rviz2")), reason="rviz2 is installed")
+def test_without_rviz_installed_nothing_is_started(start):
+    launch = start(*LAUNCH, "rviz:=true", "demo:=true")
+
+    assert launch.wait() == 1
+    assert "needs the package rviz2" in launch.log
+    assert "process started" not in launch.log
 
 
 def test_the_demo_keeps_to_its_own_cameras_and_tf(start, exchange, tmp_path):
