@@ -100,7 +100,7 @@ def test_a_gpu_node_says_that_it_builds_then_takes_images_as_they_arrive(
     )
     assert np.abs(ours - expected).mean() < 0.5
     assert running.stop() == 0
-    assert "decode" in running.log.partition("Threads that uploaded:")[2]
+    assert "prepare" in running.log.partition("Threads that uploaded:")[2]
 
 
 @pytest.mark.parametrize(
