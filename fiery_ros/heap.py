@@ -3,10 +3,12 @@
 import ctypes
 import mmap
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from time import monotonic
 
-_SLACK_BYTES, _INTERVAL_S = 64 << 20, 0.5
+_SLACK_BYTES = 64 << 20
+_INTERVAL_S, _GROWN_INTERVAL_S = 10, 0.5
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
@@ -16,19 +18,20 @@ def release_freed_memory() -> None:
         _trim(0)
 
 
-def releasing_on_growth() -> Callable[[], None]:
+def releasing_regularly() -> Callable[[], None]:
     """To call after each prediction. What is released costs page faults when it is needed again.
 
-    Growth counts from the first call. Counted from each release, it would add to a rising peak.
+    So that is rare while the process is near the least that it has been seen to do with.
     """
-    first_bytes, released_s = 0, monotonic()
+    least_bytes, released_s = inf, monotonic()
 
-    def release_if_grown() -> None:
-        nonlocal first_bytes, released_s
+    def release_if_due() -> None:
+        nonlocal least_bytes, released_s
         resident_bytes = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-        first_bytes = first_bytes or resident_bytes
-        if resident_bytes > first_bytes + _SLACK_BYTES and monotonic() > released_s + _INTERVAL_S:
+        least_bytes = min(least_bytes, resident_bytes)
+        has_grown = resident_bytes > least_bytes + _SLACK_BYTES
+        if monotonic() - released_s > (_GROWN_INTERVAL_S if has_grown else _INTERVAL_S):
             release_freed_memory()
             released_s = monotonic()
 
-    return release_if_grown if _trim else lambda: None
+    return release_if_due if _trim else lambda: None

@@ -4,18 +4,18 @@ from unittest import mock
 from fiery_ros import heap
 
 
-def test_memory_is_released_only_once_it_has_grown_and_not_at_each_call(monkeypatch):
+def test_memory_is_released_soon_once_it_has_grown_and_otherwise_rarely(monkeypatch):
     trim, clock = mock.Mock(), mock.Mock(return_value=0)
     monkeypatch.setattr(heap, "_trim", trim)
     monkeypatch.setattr(heap, "monotonic", clock)
-    release_if_grown = heap.releasing_on_growth()
-    clock.return_value = 10
-    for _ in range(2):
-        release_if_grown()
-    assert not trim.called
+    release_if_due = heap.releasing_regularly()
 
-    with mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE):
-        for _ in range(2):
-            release_if_grown()
+    def releases_at(time_s, extra_mb):
+        clock.return_value, before = time_s, trim.call_count
+        with mmap.mmap(-1, extra_mb << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE):
+            release_if_due()
+        return trim.call_count > before
 
-    assert trim.call_count == 1
+    # A start that is high, as with a backlog of images, does not become the measure.
+    calls = [(1, 256), (2, 1), (3, 256), (3.1, 256), (4, 1), (14, 1)]
+    assert [time_s for time_s, extra_mb in calls if releases_at(time_s, extra_mb)] == [3, 14]

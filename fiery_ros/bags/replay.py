@@ -16,7 +16,7 @@ from fiery_ros.bags.writer import BagWriter, create_bag
 from fiery_ros.camera import Frame
 from fiery_ros.engines import Engine
 from fiery_ros.errors import FieryError, FrameError
-from fiery_ros.heap import releasing_on_growth
+from fiery_ros.heap import releasing_regularly
 from fiery_ros.interrupts import uninterrupted
 from fiery_ros.messages import fields
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
@@ -81,7 +81,7 @@ def replay(
 def _predict(
     predictor: Predictor, frames: Iterable[Frame], health: Health
 ) -> Iterator[tuple[Frame, Prediction]]:
-    release_if_grown = releasing_on_growth()
+    release_if_due = releasing_regularly()
     for frame in frames:
         try:
             prediction = predictor.predict(frame)
@@ -91,7 +91,7 @@ def _predict(
         health.added(has_history=prediction is not None)
         if prediction:
             yield frame, prediction
-            release_if_grown()
+            release_if_due()
 
 
 def _write(

@@ -14,7 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.heap import releasing_on_growth
+from fiery_ros.heap import releasing_regularly
 from fiery_ros.messages.fields import Message
 from fiery_ros.messages.intake import Intake
 from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
@@ -72,7 +72,7 @@ class FieryNode(Node):  # type: ignore[misc]
         self.get_logger().info(f"{READY}, with {engine.description}.")
 
         gc.freeze()  # Or each full collection walks all of PyTorch, and holds up several frames.
-        release_if_grown = releasing_on_growth()
+        release_if_due = releasing_regularly()
         while keep_going():
             try:
                 prediction = predictor.forecast(self._newest.get(timeout=TICK_S))
@@ -86,7 +86,7 @@ class FieryNode(Node):  # type: ignore[misc]
                     publisher.publish(output.build(new, prediction))
             latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
             self._health.predicted(prediction, latency_ns / NS_PER_S)
-            release_if_grown()
+            release_if_due()
 
     def _take(self, topic: str, message: Message) -> None:
         for frame in self._intake.take(topic, message):
