@@ -9,6 +9,17 @@ from pictures import jpeg, picture
 from fiery_ros.bags.typestore import new
 from support import drive, recorded
 
+# How each differs from six 1600x900 JPEGs at 2 Hz, with 40 vehicles
+VARIANTS = [
+    {},
+    {"vehicles": 0},
+    {"vehicles": 100},
+    {"cameras": 1},
+    {"size": (640, 480)},
+    {"size": (3840, 2160)},
+    {"raw": True},
+]
+
 
 def write_bag(
     path: Path,

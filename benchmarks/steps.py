@@ -25,19 +25,8 @@ from fiery_ros.model.stages import example_inputs
 from parity import cases
 
 COLUMNS = "prepare", "lift", "fuse", "present", "forecast", "group", "messages", "all"
-# How each differs from six 1600x900 JPEGs, the baseline, one future and 40 vehicles
-ROWS = [
-    {},
-    {"vehicles": 0},
-    {"vehicles": 100},
-    {"cameras": 1},
-    {"cameras": 12},
-    {"size": (640, 480)},
-    {"size": (3840, 2160)},
-    {"raw": True},
-    {"samples": 10},
-    *({"case": name} for name in cases.NAMES),
-]
+# All but the parity cases have the baseline, and unless they say otherwise, one future.
+ROWS = [*inputs.VARIANTS, {"cameras": 12}, {"samples": 10}, *({"case": n} for n in cases.NAMES)]
 
 
 def peak_flops() -> float:

@@ -16,16 +16,6 @@ from support import ros
 HERE = Path(__file__).absolute().parent
 PROFILE = HERE.parents[1] / "config/fastdds_large_images.xml"
 FRAMES = 10
-# How each differs from six 1600x900 JPEGs at 2 Hz, with 40 vehicles
-ROWS = [
-    {},
-    {"vehicles": 0},
-    {"vehicles": 100},
-    {"cameras": 1},
-    {"size": (640, 480)},
-    {"size": (3840, 2160)},
-    {"raw": True},
-]
 # Each lies between two of the moments that node.py and vehicle.py note.
 COLUMNS = {
     "DDS in": ("sent", "taken"),
@@ -73,7 +63,7 @@ def main() -> None:
         environment["PYTHONPATH"] += f":{HERE.parent}"
         print(f"{ros.describe()}. Times in ms.\n")
         print("| Input |", " | ".join(COLUMNS), "| engine | score_paths |\n" + "|---" * 8 + "|")
-        for changes in ROWS:
+        for changes in inputs.VARIANTS:
             print(f"| {changes or 'usual'} | {row(folder, environment, **changes)} |", flush=True)
 
 

@@ -144,7 +144,7 @@ class Intake:
         self._poses.odom_from_base(source, _stamp_ns(images))
         exposures = [self._exposure(*pair, source) for pair in pairs]
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
-        if len(pairs) == len(self.rig.cameras):
+        if self._poses.given_mounts and len(pairs) == len(self.rig.cameras):
             self._check_mounts({self._camera_frame(*pair) for pair in pairs})
         return Frame(exposures, source.odom, source.base, source.name)
 
