@@ -5,12 +5,12 @@ import tempfile
 from pathlib import Path
 
 from fiery_ros import Predictor, Settings
-from fiery_ros.bags.calibration import examples_from
 from fiery_ros.cli.simulate import simulate
 from fiery_ros.datasets import SIM, Source
 from fiery_ros.datasets.sources import held_out_scenes
 from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate, table
+from fiery_ros.replay.int8_examples import examples_from
 from fiery_ros.sim import DEFAULT_RIG
 from support import ablations
 

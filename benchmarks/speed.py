@@ -15,15 +15,15 @@ import plain_openvino
 import traffic
 
 from fiery_ros import Frame, Predictor, Settings
-from fiery_ros.bags.calibration import examples_from
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new, typestore
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.engines.layout import packed, unpacked
 from fiery_ros.heap import release_freed_memory
-from fiery_ros.messages.outputs import outputs_of
 from fiery_ros.model.stages import example_inputs
+from fiery_ros.outputs.table import outputs_of
+from fiery_ros.replay.int8_examples import examples_from
 from parity import cases
 
 ENGINES = [

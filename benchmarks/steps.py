@@ -19,9 +19,9 @@ from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new, typestore
 from fiery_ros.engines import load_engine
 from fiery_ros.engines.openvino.silent import ops, ov
-from fiery_ros.messages.outputs import outputs_of
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.stages import example_inputs
+from fiery_ros.outputs.table import outputs_of
 from parity import cases
 
 COLUMNS = "prepare", "lift", "fuse", "present", "forecast", "group", "messages", "all"

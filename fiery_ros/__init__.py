@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from fiery_ros.camera import Calibration, Camera, Exposure, Frame
     from fiery_ros.errors import FieryError, FrameError
     from fiery_ros.planning.shoot import PathScores, score_paths
+    from fiery_ros.postprocess.vehicle import Vehicle
     from fiery_ros.prediction.predictor import Predictor
-    from fiery_ros.prediction.result import Prediction, Vehicle
+    from fiery_ros.prediction.result import Prediction
     from fiery_ros.settings import Settings
 
 __all__ = [

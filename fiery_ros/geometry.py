@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 Pose = NDArray[np.float64]
 
 NS_PER_S = 1_000_000_000
+UNKNOWN = -1  # The value of a cell that no camera faces
 # From x right, y down, z forward to x forward, y left, z up.
 BODY_FROM_OPTICAL = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]])
 

@@ -36,7 +36,7 @@ class Settings:
     checkpoint: str = _setting("nuscenes", "A checkpoint's name, or the path of a file.")
     backend: str = _setting(
         "auto",
-        "What runs the network. auto is the fastest that is installed and proves right.",
+        "What runs the network. auto is the fastest that is installed and accurate.",
         choices=("auto", "tensorrt", "torch", "openvino"),
     )
     precision: str = _setting(

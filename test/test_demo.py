@@ -14,7 +14,7 @@ from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS
-from fiery_ros.prediction.result import Path
+from fiery_ros.postprocess.vehicle import Path
 from fiery_ros.render import style
 from fiery_ros.render.birds_eye import birds_eye
 from fiery_ros.render.cameras import cameras

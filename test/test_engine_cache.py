@@ -38,7 +38,9 @@ def builds(entry, tiny_engine, monkeypatch, tmp_path):
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(openvino, "build", build)
-    monkeypatch.setattr("fiery_ros.engines._proved", lambda plan, load: load())  # They have passed.
+    monkeypatch.setattr(
+        "fiery_ros.engines._checked", lambda plan, load: load()
+    )  # They have passed.
     return folders
 
 
@@ -109,7 +111,7 @@ def build(plan, folder):
     sys.stdin.readline()
     shutil.copytree(sys.argv[2], folder, dirs_exist_ok=True)
 
-openvino.build, engines._proved = build, lambda plan, load: load()
+openvino.build, engines._checked = build, lambda plan, load: load()
 load_engine(Settings(sys.argv[1], "openvino", "fp32"))
 """
 

@@ -9,8 +9,8 @@ import torch
 
 from fiery_ros import FieryError, Settings
 from fiery_ros.engines import load_engine, openvino
+from fiery_ros.engines.accuracy import AccuracyCheck
 from fiery_ros.engines.plan import plans_for
-from fiery_ros.engines.proof import Proof
 from fiery_ros.errors import EngineError
 from fiery_ros.model.inference import inference_parts
 from fiery_ros.model.stages import assemble
@@ -57,8 +57,8 @@ def test_no_batch_norm_is_left_to_overflow_in_fp16(tiny_path):
 
 
 @pytest.fixture(scope="module")
-def proof(tiny_path):
-    return Proof(*plans_for(Settings(tiny_path, "openvino", "fp32")))
+def accuracy(tiny_path):
+    return AccuracyCheck(*plans_for(Settings(tiny_path, "openvino", "fp32")))
 
 
 FAULTS = {
@@ -70,14 +70,14 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", ["lift", "fuse", "present", "forecast"])
-def test_the_proof_names_a_wrong_stage(proof, tiny_engine, name, fault):
+def test_the_accuracy_check_names_a_wrong_stage(accuracy, tiny_engine, name, fault):
     stages = tiny_engine.stages
 
     with pytest.raises(EngineError, match=f"stage {name} differs .* the limit is 0.01"):
-        proof.check(stages | {name: lambda *inputs: FAULTS[fault](stages[name](*inputs))})
+        accuracy.check(stages | {name: lambda *inputs: FAULTS[fault](stages[name](*inputs))})
 
 
-def test_the_proof_sees_a_small_head_beside_a_large_one(tiny_path):
+def test_the_accuracy_check_sees_a_small_head_beside_a_large_one(tiny_path):
     (plan,) = plans_for(Settings(tiny_path, "torch", "fp32", "cpu"))
     key = "decoder.instance_future_head.3.weight"
     tensors = {
@@ -87,7 +87,9 @@ def test_the_proof_sees_a_small_head_beside_a_large_one(tiny_path):
     wrong = replace(plan.checkpoint, tensors=tensors | {key: -tensors[key]})
 
     with pytest.raises(EngineError, match="stage forecast"):
-        Proof(plan).check(assemble(inference_parts(wrong, "fp32", plan.device), wrong.config))
+        AccuracyCheck(plan).check(
+            assemble(inference_parts(wrong, "fp32", plan.device), wrong.config)
+        )
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
-from fiery_ros.messages.images import unpack_pixels
-from fiery_ros.messages.intake import Toolkit
-from fiery_ros.prediction.health import Level
+from fiery_ros.diagnostics.health import Level
+from fiery_ros.inputs.images import unpack_pixels
+from fiery_ros.inputs.intake import Toolkit
 from support import drive, faults
 
 

@@ -10,8 +10,8 @@ from fiery_ros import FieryError, Predictor, Settings
 from fiery_ros.bags.typestore import new
 from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.futures import FutureScores
-from fiery_ros.messages import lossless, markers
-from fiery_ros.prediction.futures import distinct_paths
+from fiery_ros.outputs import lossless, markers
+from fiery_ros.postprocess.futures import distinct_paths
 from fiery_ros.render import style
 from fiery_ros.render.birds_eye import birds_eye
 from support import drive, planted

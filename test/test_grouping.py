@@ -1,9 +1,9 @@
 import numpy as np
 import torch
 
-from fiery_ros.prediction import grouping
-from fiery_ros.prediction.grouping import MAX_CENTRES
-from fiery_ros.prediction.instances import follow
+from fiery_ros.postprocess import grouping
+from fiery_ros.postprocess.grouping import MAX_CENTRES
+from fiery_ros.postprocess.instances import follow
 from parity import cases
 
 

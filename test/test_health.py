@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from fiery_ros.prediction.health import Health, Level
+from fiery_ros.diagnostics.health import Health, Level
 
 
 def test_the_overall_status_names_the_first_thing_to_cure():

@@ -4,10 +4,10 @@ import pytest
 
 from fiery_ros import Calibration, FrameError
 from fiery_ros.bags.typestore import new
-from fiery_ros.messages.calibration import read_calibration
-from fiery_ros.messages.images import read_image, unpack_pixels
-from fiery_ros.messages.topics import CameraTopics
-from fiery_ros.prediction.pixels import decoded
+from fiery_ros.inputs.calibration import read_calibration
+from fiery_ros.inputs.images import read_image, unpack_pixels
+from fiery_ros.inputs.topics import CameraTopics
+from fiery_ros.preprocess.pixels import decoded
 from support import drive, recorded, swatches
 
 

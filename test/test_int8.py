@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from fiery_ros import FieryError, Predictor, Settings
-from fiery_ros.bags.calibration import examples_from
 from fiery_ros.cli.main import main
 from fiery_ros.datasets.simulated import SimulatedScene
 from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate
+from fiery_ros.replay.int8_examples import examples_from
 from fiery_ros.sim.drive import Drive
 from fiery_ros.sim.rig import load_rig
 from support import ablations, drive, recorded
@@ -52,7 +52,7 @@ def test_the_convolutions_run_on_integers(bag):
     assert sum(kind in ("i8", "u8") for kind in kinds) > 0.8 * len(kinds)
 
 
-def test_a_calibration_that_fails_its_proof_leaves_the_last_one(bag):
+def test_a_calibration_that_fails_its_accuracy_check_leaves_the_last_one(bag):
     examples = examples_from(bag, INT8)[:4]
     state = examples[0][0]
     before = load_engine(INT8).forecast(state).segmentation

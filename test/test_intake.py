@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 
 from fiery_ros import FieryError, Settings
+from fiery_ros import message_fields as fields
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
-from fiery_ros.messages import fields, topics
-from fiery_ros.messages.images import unpack_pixels
-from fiery_ros.messages.intake import Intake, Toolkit
-from fiery_ros.prediction.health import Health
+from fiery_ros.diagnostics.health import Health
+from fiery_ros.inputs import topics
+from fiery_ros.inputs.images import unpack_pixels
+from fiery_ros.inputs.intake import Intake, Toolkit
 from support import drive, recorded, variants
 
 

@@ -25,7 +25,7 @@ def test_a_wheel_replays_from_outside_the_checkout(tmp_path, tiny_path):
         environment = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
-    where = "import fiery_ros.bags.replay as module; print(module.__file__)"
+    where = "import fiery_ros.replay.run as module; print(module.__file__)"
     assert run(sys.executable, "-c", where).startswith(str(site))
     run(site / "bin/fiery", "replay", bag, "--out", "out", "--checkpoint", tiny_path)
     assert len(outputs.read(tmp_path / "out")["/fiery/prediction"]) == 1

@@ -13,7 +13,7 @@ from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.official_config import NUSCENES_RIG
-from fiery_ros.prediction.prepare import Preparer
+from fiery_ros.preprocess.prepare import Preparer
 from parity import cases
 from support import drive, planted
 from support.outputs import NUSCENES, needs_nuscenes

@@ -14,15 +14,15 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from scipy.spatial.transform import Rotation
 
 from fiery_ros import Calibration, FieryError, FrameError, Predictor, Settings
-from fiery_ros.bags.survey import survey
+from fiery_ros import message_fields as fields
 from fiery_ros.bags.typestore import new, typestore
 from fiery_ros.cli.main import main
 from fiery_ros.geometry import planar_pose
-from fiery_ros.messages import fields
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.parameter_file import read_parameters
-from fiery_ros.prediction.pixels import decoded
-from fiery_ros.prediction.projection import bearings_of
+from fiery_ros.preprocess.pixels import decoded
+from fiery_ros.preprocess.projection import bearings_of
+from fiery_ros.replay.survey import survey
 from support import checkpoints, drive, outputs, planted, recorded, variants
 
 

@@ -13,7 +13,7 @@ import torch
 
 from fiery_ros.bags.writer import BagWriter
 from fiery_ros.cli.main import main
-from fiery_ros.messages.fields import pose_of, stamp_ns_of
+from fiery_ros.message_fields import pose_of, stamp_ns_of
 from support import drive, outputs, planted, recorded
 from support.outputs import NUSCENES, needs_nuscenes
 

@@ -12,8 +12,8 @@ from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.official_config import NUSCENES_RIG
-from fiery_ros.prediction.coverage import covered_cells
-from fiery_ros.prediction.prepare import Preparer
+from fiery_ros.preprocess.coverage import covered_cells
+from fiery_ros.preprocess.prepare import Preparer
 from fiery_ros.sim.rig import Mounted, load_rig
 from support.outputs import NUSCENES, needs_nuscenes
 

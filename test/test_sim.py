@@ -15,11 +15,11 @@ from fiery_ros.bags.recording import Recording
 from fiery_ros.cli.main import main
 from fiery_ros.datasets.simulated import TRAINING_STREAM, SimulatedScene
 from fiery_ros.geometry import invert, yaw_of
-from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.message_fields import stamp_ns_of
 from fiery_ros.model.config import MODELS
 from fiery_ros.node import DEMO_CAMERAS
-from fiery_ros.prediction.pixels import decoded
-from fiery_ros.prediction.prepare import Preparer
+from fiery_ros.preprocess.pixels import decoded
+from fiery_ros.preprocess.prepare import Preparer
 from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import Mounted, load_rig
 from support import outputs

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fiery_ros.evaluation.tracking import TrackScores
-from fiery_ros.prediction import tracks
+from fiery_ros.postprocess import tracks
 from support.scripted import World, in_odom, straight
 
 

@@ -13,7 +13,7 @@ frames: dict[int, dict[str, float]] = defaultdict(dict)
 def run() -> None:
     from timing import timed_engine  # Only now, because `main` sets PyTorch's threads up.
 
-    from fiery_ros.messages.fields import stamp_ns_of
+    from fiery_ros.message_fields import stamp_ns_of
     from fiery_ros.node import node
 
     load, take, forecast = node.load_engine, node.FieryNode._take, node.Predictor.forecast

@@ -1,1 +1,1 @@
-"""Reading and writing rosbag2, and replay, with no ROS installed."""
+"""Reads and writes rosbag2, with no ROS installed."""

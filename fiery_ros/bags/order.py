@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fiery_ros.bags.reader import Bag
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.messages.fields import Message, stamp_ns_of
+from fiery_ros.message_fields import Message, stamp_ns_of
 
 _Logged = tuple[str, int, Message]
 

@@ -11,7 +11,7 @@ from fiery_ros.bags.salvage import CutMcap, CutSqlite, Record
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.messages.fields import Message
+from fiery_ros.message_fields import Message
 
 FOREIGN_CURE = "for nuScenes or Lyft, make a ROS 2 bag with fiery convert"
 _SALVAGE: dict[str, type[CutMcap | CutSqlite]] = {".mcap": CutMcap, ".db3": CutSqlite}

@@ -6,8 +6,8 @@ from pathlib import Path
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import create_bag
 from fiery_ros.camera import Camera
+from fiery_ros.inputs.drivers import Reading, RigMessages
 from fiery_ros.interrupts import uninterrupted
-from fiery_ros.messages.rig import Reading, RigMessages
 
 
 def record(out: Path, cameras: Sequence[Camera], readings: Iterable[Reading]) -> None:

@@ -9,12 +9,12 @@ from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.camera import Frame
+from fiery_ros.diagnostics.health import Health
 from fiery_ros.errors import FieryError
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.messages import topics
-from fiery_ros.messages.images import unpack_pixels
-from fiery_ros.messages.intake import Intake, Toolkit
-from fiery_ros.prediction.health import Health
+from fiery_ros.inputs import topics
+from fiery_ros.inputs.images import unpack_pixels
+from fiery_ros.inputs.intake import Intake, Toolkit
 from fiery_ros.settings import Settings
 
 # No one waits for a replay, so a camera that was merely logged late can be waited for.

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from fiery_ros.messages.cadence import QUEUE_IMAGES
-from fiery_ros.messages.fields import Message, stamp_ns_of
+from fiery_ros.inputs.cadence import QUEUE_IMAGES
+from fiery_ros.message_fields import Message, stamp_ns_of
 
 
 class StampSynchroniser:

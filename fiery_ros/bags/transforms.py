@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from fiery_ros.geometry import NS_PER_S, Pose, invert, make_pose
-from fiery_ros.messages.ego_source import Link, chain_to_root
-from fiery_ros.messages.fields import Message, frame_name, pose_of, rotation_of, stamp_ns_of, xyz_of
-from fiery_ros.messages.poses import TF_CACHE_S
+from fiery_ros.inputs.ego_source import Link, chain_to_root
+from fiery_ros.inputs.poses import TF_CACHE_S
+from fiery_ros.message_fields import Message, frame_name, pose_of, rotation_of, stamp_ns_of, xyz_of
 
 _stamp = itemgetter(0)
 

@@ -9,7 +9,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from fiery_ros.messages.fields import Message
+from fiery_ros.message_fields import Message
 
 
 @cache

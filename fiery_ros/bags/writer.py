@@ -17,9 +17,9 @@ from rosbags.interfaces import (
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from fiery_ros.bags.typestore import typestore
+from fiery_ros.inputs.topics import TF_STATIC
 from fiery_ros.interrupts import uninterrupted
-from fiery_ros.messages.fields import Message
-from fiery_ros.messages.topics import TF_STATIC
+from fiery_ros.message_fields import Message
 from fiery_ros.storage import check_destination
 
 # The newest that Humble plays.

@@ -13,7 +13,7 @@ from fiery_ros.parameter_file import read_parameters
 from fiery_ros.settings import NODE_NAME, Settings
 
 if TYPE_CHECKING:
-    from fiery_ros.bags.survey import Survey
+    from fiery_ros.replay.survey import Survey
 
 
 def configure(command: options.Parser) -> None:
@@ -33,7 +33,7 @@ def run(arguments: options.Arguments) -> None:
             raise FieryError(f"{path} exists, or its folder does not: give a new file.")
     given = read_parameters(arguments.config) if arguments.config else {}
     settings = Settings.from_parameters(given)
-    from fiery_ros.bags.survey import survey
+    from fiery_ros.replay.survey import survey
 
     found = survey(arguments.bag, settings)
     _print(found)
@@ -48,7 +48,7 @@ def run(arguments: options.Arguments) -> None:
 
 
 def _print(found: "Survey") -> None:
-    from fiery_ros.prediction.projection import bearings_of, blind_sectors_deg
+    from fiery_ros.preprocess.projection import bearings_of, blind_sectors_deg
 
     for topics in found.rig.cameras:
         facts = []

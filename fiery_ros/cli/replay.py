@@ -36,8 +36,8 @@ def run(arguments: options.Arguments) -> None:
 
 
 def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
-    from fiery_ros.fleet.batch import Row, replay_all
-    from fiery_ros.fleet.workers import on_cluster, on_processes
+    from fiery_ros.replay.batch import Row, replay_all
+    from fiery_ros.replay.workers import on_cluster, on_processes
 
     def report(row: Row) -> None:
         outcome = row["error"] or f"{row['predictions']} predictions in {row['out']}"
@@ -58,7 +58,7 @@ def _replay_many(arguments: options.Arguments, settings: Settings) -> None:
 def replay_bag(
     bag: Path, out: Path, settings: Settings, with_video: bool, engine: "Engine | None" = None
 ) -> None:
-    from fiery_ros.fleet.single import replay_one
+    from fiery_ros.replay.single import replay_one
 
     _report(replay_one(bag, out, settings, with_video, engine), out)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from fiery_ros.bags.recorder import record
 from fiery_ros.datasets.tables import Keyframe, Tables
 from fiery_ros.errors import FieryError
-from fiery_ros.messages.rig import Jpeg, Reading
+from fiery_ros.inputs.drivers import Jpeg, Reading
 from fiery_ros.storage import check_destination
 
 

@@ -14,10 +14,10 @@ from fiery_ros.datasets.tables import Keyframe
 from fiery_ros.errors import FieryError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.fitting import fit
 from fiery_ros.prediction.history import STEP_TOLERANCE
-from fiery_ros.prediction.pixels import decoded, pinhole_image
-from fiery_ros.prediction.prepare import Views
+from fiery_ros.preprocess.fitting import fit
+from fiery_ros.preprocess.pixels import decoded, pinhole_image
+from fiery_ros.preprocess.prepare import Views
 
 
 class RecordedScene:

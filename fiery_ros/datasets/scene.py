@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fiery_ros.camera import Frame
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.prediction.prepare import Views
+from fiery_ros.preprocess.prepare import Views
 
 
 class Depths(NamedTuple):

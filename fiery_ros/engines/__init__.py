@@ -10,10 +10,10 @@ from typing import cast
 
 import torch
 
+from fiery_ros.engines.accuracy import AccuracyCheck
 from fiery_ros.engines.cache import CacheEntry
 from fiery_ros.engines.engine import Engine
 from fiery_ros.engines.plan import Compiler, Example, Plan, fault_of, plans_for
-from fiery_ros.engines.proof import Proof
 from fiery_ros.errors import EngineError, FieryError, first_line
 from fiery_ros.heap import release_freed_memory
 from fiery_ros.model.stages import Stage
@@ -31,7 +31,7 @@ def load_engine(
     retry: bool = False,
     examples: Sequence[Example] = (),
 ) -> Engine:
-    """The best engine that the settings allow and that has proved itself here.
+    """The best engine that the settings allow and that passes the accuracy check here.
 
     `report` hears of each build. Unless `retry`, `auto` does not repeat a build that has failed.
     int8 is built only from `examples`, and anew each time that they are given.
@@ -58,7 +58,7 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
     if fault := fault_of(plan.device):
         raise EngineError(fault)
     if plan.backend == "torch" and plan.device.type != "cuda":  # Eager: there is nothing to keep.
-        return _proved(plan, plan.eager_stages)
+        return _checked(plan, plan.eager_stages)
 
     name = "inductor" if plan.backend == "torch" else plan.backend
     compiler = cast(Compiler, import_module(f"{__name__}.{name}"))
@@ -92,14 +92,14 @@ def _stages(plan: Plan, report: Callable[[str], None], retry: bool) -> dict[str,
             return stages_found
         with entry.rewritten() as folder, _as_engine_error():
             compiler.build(plan, folder)
-            return _proved(plan, lambda: compiler.load(plan, folder))
+            return _checked(plan, lambda: compiler.load(plan, folder))
 
 
-def _proved(plan: Plan, load: Callable[[], dict[str, Stage]]) -> dict[str, Stage]:
-    proof = Proof(plan)
+def _checked(plan: Plan, load: Callable[[], dict[str, Stage]]) -> dict[str, Stage]:
+    accuracy = AccuracyCheck(plan)
     _release_memory(plan)
     stages = load()
-    proof.check(stages)
+    accuracy.check(stages)
     return stages
 
 

@@ -31,7 +31,7 @@ class CacheEntry:
         self._failure = self.folder.with_suffix(".failed")
 
     def is_whole(self) -> bool:
-        """Whether the files are, byte for byte, the ones that passed the proof."""
+        """Whether the files are, byte for byte, the ones that passed the accuracy check."""
         with suppress(OSError):
             return (self.folder / _CHECKSUMS).read_bytes() == _checksums(self.folder)
         return False

@@ -49,7 +49,7 @@ def _compiled(plan: Plan) -> dict[str, Stage]:
 def _tuning() -> Iterator[None]:
     """A graph keeps the kernels that it was captured with, so no setting need outlast this."""
     with (
-        # TF32 is as coarse as fp16, and would fail fp32's proof.
+        # TF32 is as coarse as fp16, and would fail fp32's accuracy check.
         torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False),
         # Every checkpoint and precision of a process compiles the same few `forward`s.
         torch._dynamo.config.patch(recompile_limit=256),

@@ -9,7 +9,7 @@ from fiery_ros.evaluation.futures import FutureScores
 from fiery_ros.evaluation.metrics import Forecast, Scores
 from fiery_ros.evaluation.tracking import TrackScores
 from fiery_ros.prediction.predictor import Predictor
-from fiery_ros.prediction.prepare import refuse
+from fiery_ros.preprocess.prepare import refuse
 
 Report = dict[str, dict[str, float | None]]
 

@@ -10,9 +10,9 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.messages.fields import Message
-from fiery_ros.messages.rig import RigMessages
-from fiery_ros.messages.topics import TF_STATIC
+from fiery_ros.inputs.drivers import RigMessages
+from fiery_ros.inputs.topics import TF_STATIC
+from fiery_ros.message_fields import Message
 from fiery_ros.node import DEMO_NAMESPACE
 from fiery_ros.node.toolkit import new
 from fiery_ros.sim import DEMO_SEED, RATE_HZ

@@ -11,19 +11,19 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from fiery_ros.diagnostics.health import Health, Level, Status
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.heap import releasing_regularly
-from fiery_ros.messages.fields import Message
-from fiery_ros.messages.intake import Intake
-from fiery_ros.messages.outputs import DIAGNOSTICS, diagnostics, outputs_of
+from fiery_ros.inputs.intake import Intake
+from fiery_ros.message_fields import Message
 from fiery_ros.node import READY
 from fiery_ros.node.parameters import declare_settings
 from fiery_ros.node.scoring import serve_scores
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.node.toolkit import message_class, new, ros_toolkit
-from fiery_ros.prediction.health import Health, Level, Status
+from fiery_ros.outputs.table import DIAGNOSTICS, diagnostics, outputs_of
 from fiery_ros.prediction.history import Window
 from fiery_ros.prediction.predictor import Predictor
 from fiery_ros.settings import NODE_NAME

@@ -6,9 +6,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from fiery_ros.messages import topics
-from fiery_ros.messages.fields import Message
-from fiery_ros.messages.intake import Intake
+from fiery_ros.inputs import topics
+from fiery_ros.inputs.intake import Intake
+from fiery_ros.message_fields import Message
 from fiery_ros.node.toolkit import message_class
 from fiery_ros.settings import Settings
 

@@ -15,11 +15,11 @@ from tf2_ros import Buffer, TransformException
 
 from fiery_ros.errors import first_line
 from fiery_ros.geometry import Pose
-from fiery_ros.messages.cadence import QUEUE_IMAGES
-from fiery_ros.messages.fields import Message, pose_of
-from fiery_ros.messages.images import Pixels, is_plain, unpack_pixels
-from fiery_ros.messages.intake import Toolkit
-from fiery_ros.messages.poses import TF_CACHE_S
+from fiery_ros.inputs.cadence import QUEUE_IMAGES
+from fiery_ros.inputs.images import Pixels, is_plain, unpack_pixels
+from fiery_ros.inputs.intake import Toolkit
+from fiery_ros.inputs.poses import TF_CACHE_S
+from fiery_ros.message_fields import Message, pose_of
 
 
 def ros_toolkit() -> Toolkit:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from fiery_ros.geometry import Pose, invert, planar_pose
+from fiery_ros.geometry import UNKNOWN, Pose, invert, planar_pose
 from fiery_ros.model.config import VEHICLE_ABOVE
-from fiery_ros.prediction.result import UNKNOWN, Prediction
+from fiery_ros.prediction.result import Prediction
 
 LETHAL = 100  # To Nav2, by default, all below is free.
 _SUBCELL_BITS = 4

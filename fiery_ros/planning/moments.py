@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fiery_ros.prediction.result import UNKNOWN, Prediction
+from fiery_ros.geometry import UNKNOWN
+from fiery_ros.prediction.result import Prediction
 
 MOMENT_S = 0.1
 # A clear cell's level is its percentage, and a conflict's is that past CONFLICT_LEVEL.

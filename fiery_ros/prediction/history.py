@@ -10,7 +10,7 @@ from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S, Pose
 from fiery_ros.prediction.lifted import Lifted
 from fiery_ros.prediction.motion import jumps
-from fiery_ros.prediction.prepare import Views
+from fiery_ros.preprocess.prepare import Views
 
 STEP_TOLERANCE = 0.3
 

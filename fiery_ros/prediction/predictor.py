@@ -12,17 +12,17 @@ from fiery_ros.camera import Calibration, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
-from fiery_ros.prediction.coverage import covered_cells
-from fiery_ros.prediction.futures import standard_noise
+from fiery_ros.postprocess.footprints import measure, vehicles_of
+from fiery_ros.postprocess.futures import standard_noise
+from fiery_ros.postprocess.instances import follow
+from fiery_ros.postprocess.readout import read_out, rows_of_futures
+from fiery_ros.postprocess.tracks import Tracker
 from fiery_ros.prediction.history import Entry, History, PoseNames, Window
-from fiery_ros.prediction.instances import follow
 from fiery_ros.prediction.lifted import Lifted, LiftedStore
 from fiery_ros.prediction.motion import jumps_within, motions
-from fiery_ros.prediction.prepare import OnUnreadable, Preparer, Views
-from fiery_ros.prediction.readout import read_out, rows_of_futures
 from fiery_ros.prediction.result import Prediction
-from fiery_ros.prediction.tracks import Tracker
-from fiery_ros.prediction.vehicles import measure, vehicles_of
+from fiery_ros.preprocess.coverage import covered_cells
+from fiery_ros.preprocess.prepare import OnUnreadable, Preparer, Views
 from fiery_ros.settings import Settings
 from fiery_ros.transfer import download, upload
 
@@ -165,7 +165,7 @@ def _preparer_for(engine: Engine, resample: bool) -> Preparer:
     rig = engine.rig if resample else ()
     if engine.device.type != "cuda":
         return Preparer(engine.config, rig)
-    from fiery_ros.prediction.gpu_prepare import GpuPreparer  # Imports torchvision, slowly.
+    from fiery_ros.preprocess.gpu_prepare import GpuPreparer  # Imports torchvision, slowly.
 
     return GpuPreparer(engine.config, rig, engine.device)
 

@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.camera import Rgb
-from fiery_ros.geometry import invert
-from fiery_ros.prediction.result import UNKNOWN, Path, Prediction, Vehicle
+from fiery_ros.geometry import UNKNOWN, invert
+from fiery_ros.postprocess.vehicle import Path, Vehicle
+from fiery_ros.prediction.result import Prediction
 from fiery_ros.render import style
 
 _RING_M = 10

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from fiery_ros.camera import Camera, Exposure, Frame, Rgb
 from fiery_ros.errors import ImageError
 from fiery_ros.geometry import invert, planar_pose
-from fiery_ros.prediction.pixels import pinhole_image_of
-from fiery_ros.prediction.result import Path, Prediction, Vehicle
+from fiery_ros.postprocess.vehicle import Path, Vehicle
+from fiery_ros.prediction.result import Prediction
+from fiery_ros.preprocess.pixels import pinhole_image_of
 from fiery_ros.render import style
 
 _NEAREST_M = 0.5  # What lies nearer to a camera's plane, or behind it, is cut off.

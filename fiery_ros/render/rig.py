@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.camera import Camera, Rgb
-from fiery_ros.prediction.projection import BEARINGS_RAD, bearings_of
+from fiery_ros.preprocess.projection import BEARINGS_RAD, bearings_of
 from fiery_ros.render import style
 
 _SIZE_PX, _LINE_PX = 720, 20

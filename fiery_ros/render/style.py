@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.camera import Rgb
-from fiery_ros.prediction.result import Vehicle
+from fiery_ros.postprocess.vehicle import Vehicle
 
 Colour = tuple[int, ...]
 

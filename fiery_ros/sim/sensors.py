@@ -7,7 +7,7 @@ from itertools import repeat
 import cv2
 
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.messages.rig import Jpeg, Reading
+from fiery_ros.inputs.drivers import Jpeg, Reading
 from fiery_ros.sim.drive import START_NS, Drive
 
 _POSE_PERIOD_NS = NS_PER_S // 50

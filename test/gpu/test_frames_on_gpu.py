@@ -13,10 +13,10 @@ import torch
 from fiery_ros import Calibration, Exposure, Frame, FrameError
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.official_config import NUSCENES_RIG
-from fiery_ros.prediction import gpu_prepare
-from fiery_ros.prediction.gpu_prepare import GpuPreparer
-from fiery_ros.prediction.grouping import group
-from fiery_ros.prediction.prepare import Preparer
+from fiery_ros.postprocess.grouping import group
+from fiery_ros.preprocess import gpu_prepare
+from fiery_ros.preprocess.gpu_prepare import GpuPreparer
+from fiery_ros.preprocess.prepare import Preparer
 from parity import cases
 from support import drive
 

@@ -7,8 +7,8 @@ from rclpy.parameter import Parameter
 from rclpy.serialization import deserialize_message
 
 from fiery_ros.bags.typestore import typestore
-from fiery_ros.messages.images import read_image
-from fiery_ros.messages.topics import IMAGE
+from fiery_ros.inputs.images import read_image
+from fiery_ros.inputs.topics import IMAGE
 from fiery_ros.node.node import FieryNode
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.node.toolkit import message_class, ros_toolkit

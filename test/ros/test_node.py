@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 from fiery_ros import Settings
-from fiery_ros.bags.replay import replay
 from fiery_ros.geometry import level, yaw_of
-from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.message_fields import stamp_ns_of
 from fiery_ros.node import READY
+from fiery_ros.replay.run import replay
 from support import drive, gpu, outputs, planted, recorded, variants
 from support.outputs import NUSCENES, needs_nuscenes
 

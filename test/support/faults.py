@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from fiery_ros import FrameError, Settings
-from fiery_ros.messages import fields, topics
-from fiery_ros.messages.intake import Intake
-from fiery_ros.prediction.health import Health, Level
+from fiery_ros import message_fields as fields
+from fiery_ros.diagnostics.health import Health, Level
+from fiery_ros.inputs import topics
+from fiery_ros.inputs.intake import Intake
 from fiery_ros.prediction.history import Entry, History
 from support import drive
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fiery_ros.bags.reader import open_bag
-from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.message_fields import stamp_ns_of
 
 NUSCENES = Path(__file__).parents[3] / "shared" / "nuscenes"
 needs_nuscenes = pytest.mark.skipif(

@@ -6,7 +6,7 @@ import torch
 
 from fiery_ros.engines import Engine
 from fiery_ros.geometry import Axis, Grid
-from fiery_ros.messages.fields import stamp_ns_of
+from fiery_ros.message_fields import stamp_ns_of
 from fiery_ros.model.config import ModelConfig
 from support import drive, outputs
 

@@ -144,7 +144,7 @@ def installed():
     """Also leaves `torch.compile` out, and gives nvJPEG's work to libjpeg."""
     from torchvision.io import decode_jpeg
 
-    from fiery_ros.prediction import gpu_prepare
+    from fiery_ros.preprocess import gpu_prepare
 
     def run_thread(thread, run=threading.Thread.run):
         with _Factories():

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from fiery_ros import Settings
+from fiery_ros import message_fields as fields
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import create_bag
-from fiery_ros.messages import fields
 from support.drive import CALIBRATION, CAMERAS, START_NS, image, odom_from_base
 
 

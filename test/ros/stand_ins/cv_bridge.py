@@ -1,6 +1,6 @@
 """Stands in for the part of cv_bridge that the node uses, on replay's unpacking."""
 
-from fiery_ros.messages.images import unpack_pixels
+from fiery_ros.inputs.images import unpack_pixels
 
 
 class CvBridge:

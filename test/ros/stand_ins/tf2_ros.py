@@ -2,7 +2,7 @@
 
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
-from fiery_ros.messages.fields import transform
+from fiery_ros.message_fields import transform
 
 TransformException = LookupError
 

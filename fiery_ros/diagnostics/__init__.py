@@ -1,0 +1,1 @@
+"""Events in, statuses out. Nothing here decides what becomes of a frame."""

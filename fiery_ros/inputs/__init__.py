@@ -1,0 +1,1 @@
+"""Messages to frames, written once for the classes of rclpy and rosbags."""

@@ -1,0 +1,47 @@
+"""CameraInfo messages to calibrations."""
+
+import numpy as np
+
+from fiery_ros.camera import Calibration
+from fiery_ros.errors import FrameError
+from fiery_ros.inputs.topics import CameraTopics
+from fiery_ros.message_fields import Message
+
+_PINHOLE_MODELS = ("", "plumb_bob", "rational_polynomial")
+_FISHEYE_MODELS = ("equidistant", "fisheye")
+
+
+def read_calibration(camera: CameraTopics, info: Message) -> Calibration:
+    """The images as they arrive: P if rectified, else K and D, after ROI and binning."""
+    try:
+        return _read(info, camera.rectified)
+    except FrameError as error:
+        raise FrameError(f"{camera.info} is unusable. {error}") from error
+
+
+def _read(info: Message, rectified: bool) -> Calibration:
+    k, p = np.reshape(info.k, (3, 3)), np.reshape(info.p, (3, 4))
+    preferred, other = (p, k) if rectified else (k, p)
+    matrix = preferred if preferred[0, 0] else other
+
+    model = "" if rectified else info.distortion_model
+    distortion = () if rectified else tuple(info.d)
+    fisheye = model in _FISHEYE_MODELS
+    if fisheye:
+        distortion = distortion if any(distortion[4:]) else (*distortion, 0, 0, 0, 0)[:4]
+    elif not any(distortion):
+        distortion = ()
+    elif model not in _PINHOLE_MODELS:
+        raise FrameError(f"The distortion model {model!r} is not supported: rectify the images.")
+
+    roi, bin_x, bin_y = info.roi, max(info.binning_x, 1), max(info.binning_y, 1)
+    return Calibration(
+        width=(roi.width or info.width) // bin_x,
+        height=(roi.height or info.height) // bin_y,
+        fx=float(matrix[0, 0]) / bin_x,
+        fy=float(matrix[1, 1]) / bin_y,
+        cx=float(matrix[0, 2] - roi.x_offset) / bin_x,
+        cy=float(matrix[1, 2] - roi.y_offset) / bin_y,
+        distortion=distortion,
+        fisheye=fisheye,
+    )

@@ -1,0 +1,194 @@
+"""Input messages in, frames out: the one way in for both the node and replay."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+from fiery_ros import limits
+from fiery_ros.camera import Calibration, Camera, Exposure, Frame, ImageSource
+from fiery_ros.diagnostics.health import Health
+from fiery_ros.errors import FrameError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.inputs.calibration import read_calibration
+from fiery_ros.inputs.ego_source import EgoSource
+from fiery_ros.inputs.images import Pixels, read_image
+from fiery_ros.inputs.matching import Images, Matcher, Synchroniser
+from fiery_ros.inputs.poses import Poses, TransformBuffer
+from fiery_ros.inputs.sorter import Sorter
+from fiery_ros.inputs.topics import TF, TF_STATIC, CameraTopics, Rig
+from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
+from fiery_ros.settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What ROS 2's own packages give the node, and `bags/` gives replay."""
+
+    new: Factory
+    transforms: TransformBuffer
+    synchroniser: Callable[[int], Synchroniser]
+    pixels_of: Callable[[Message], Pixels]
+    patience_s: float = 0.35  # How long the other cameras wait for one that has fallen silent
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    """Takes an image message's place, so that the message is freed once it has been read."""
+
+    header: Message
+    source: ImageSource
+
+
+class Intake:
+    def __init__(self, settings: Settings, toolkit: Toolkit, health: Health) -> None:
+        self._settings, self._toolkit, self._health = settings, toolkit, health
+        self._poses = Poses(settings, toolkit.transforms, toolkit.new)
+        self._infos: dict[str, Message] = {}
+        self._waiting: deque[Images] = deque()
+        self._ready: list[Frame] = []
+        # `Predictor.receive`, once there is a predictor.
+        self.receive: Callable[[str, Calibration, ImageSource], ImageSource] | None = None
+        self.use(Rig())
+
+    def use(self, rig: Rig) -> None:
+        self.rig = rig
+        self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
+        self._health.watch([*self._index_of])
+        self._drop_waiting("The set of input topics changed.")
+        toolkit, max_skew_s = self._toolkit, self._settings.max_skew_s
+        matcher = Matcher(len(rig.cameras), max_skew_s, toolkit.patience_s, toolkit.synchroniser)
+        self._sorter = Sorter([*self._index_of], matcher, self._health, self._restart)
+
+    @property
+    def topics(self) -> list[str]:
+        """Everything that `take` wants."""
+        cameras = [topic for camera in self.rig.cameras for topic in (camera.info, camera.image)]
+        return [TF_STATIC, TF, *filter(None, [self.rig.odometry]), *dict.fromkeys(cameras)]
+
+    def take(self, topic: str, message: Message) -> list[Frame]:
+        """The frames that `message` completes. It does not wait for any decoding."""
+        if topic in (TF, TF_STATIC):
+            self._poses.add_transforms(message, static=topic == TF_STATIC)
+        elif topic == self.rig.odometry:
+            self._poses.add_odometry(topic, message)
+        elif topic in self._index_of:
+            self._take_image(topic, message)
+        else:
+            self._infos[topic] = message
+        self._release(self._settings.pose_timeout_s)
+        return self._hand_over()
+
+    def finish(self) -> list[Frame]:
+        """At the end of the input, stop waiting."""
+        self._waiting += self._sorter.finish()
+        self._release(-inf)
+        return self._hand_over()
+
+    def skew_problem(self) -> str:
+        return self._sorter.matcher.skew_problem()
+
+    def _hand_over(self) -> list[Frame]:
+        frames, self._ready = self._ready, []
+        return frames
+
+    def _restart(self, last: Sequence[Images]) -> None:
+        """Time has gone back. What its last run has left gets the poses that there are."""
+        self._waiting += last
+        self._release(-inf)
+        self._poses.clear()
+
+    def _drop_waiting(self, cause: str) -> None:
+        while self._waiting:
+            self._waiting.pop()
+            self._health.dropped(cause)
+
+    def _take_image(self, topic: str, image: Message) -> None:
+        index = self._index_of[topic]
+        source: ImageSource = partial(read_image, topic, image, self._toolkit.pixels_of)
+        if self.receive:
+            with suppress(FrameError):  # The frame will wait for its calibration, and say so.
+                source = self.receive(topic, self._calibration(self.rig.cameras[index]), source)
+        matched = self._sorter.add(index, _Arrival(image.header, source))
+        self._waiting += matched
+
+    def _release(self, timeout_s: float) -> None:
+        """Frames leave in order. One that lacks something waits until newer images time it out."""
+        while self._waiting:
+            try:
+                self._ready.append(self._frame(self._waiting[0]))
+            except FrameError as error:
+                self._health.waiting(str(error))
+                if self._may_wait(timeout_s):
+                    break
+                self._health.dropped(str(error))
+            self._waiting.popleft()
+
+    def _may_wait(self, timeout_s: float) -> bool:
+        first, *later = self._waiting
+        if later:  # What a later frame has, and the first lacks, is not coming.
+            with suppress(FrameError):
+                return not self._frame(later[len(later) // 2])
+        waited_ns = _stamp_ns(self._waiting[-1]) - _stamp_ns(first)
+        return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES
+
+    def _frame(self, images: Images) -> Frame:
+        pairs = [(self.rig.cameras[index], images[index]) for index in sorted(images)]
+        source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
+        # The newest image's pose comes last, so asking for it first fails soonest.
+        self._poses.odom_from_base(source, _stamp_ns(images))
+        exposures = [self._exposure(*pair, source) for pair in pairs]
+        self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
+        if self._poses.given_mounts and len(pairs) == len(self.rig.cameras):
+            self._check_mounts({self._camera_frame(*pair) for pair in pairs})
+        return Frame(exposures, source.odom, source.base, source.name)
+
+    def _check_mounts(self, camera_frames: set[str]) -> None:
+        """No error: a spare mount may be that of a camera which is left out, or has yet to come."""
+        given = self._poses.given_mounts.keys()
+        spare, from_tf = sorted(given - camera_frames), sorted(camera_frames - given)
+        doubt = ""
+        if spare and from_tf:
+            doubt = (
+                f"mounts names no camera with {', '.join(spare)}, while tf's mount is used for "
+                f"{', '.join(from_tf)}: give a camera's frame or topic."
+            )
+        if doubt and doubt != self._health.mount_doubt:
+            _log.warning(doubt)
+        self._health.mount_doubt = doubt
+
+    def _exposure(self, topics: CameraTopics, image: _Arrival, source: EgoSource) -> Exposure:
+        stamp_ns, camera_frame = stamp_ns_of(image), self._camera_frame(topics, image)
+        calibration = self._calibration(topics)
+        mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
+        return Exposure(
+            Camera(topics.image, calibration, mount),
+            stamp_ns,
+            self._poses.odom_from_base(source, stamp_ns),
+            image.source,
+        )
+
+    def _calibration(self, topics: CameraTopics) -> Calibration:
+        return read_calibration(topics, self._info(topics))
+
+    def _camera_frame(self, topics: CameraTopics, image: _Arrival) -> str:
+        for topic in (topics.image, topics.image.removesuffix("/compressed")):
+            if frame_name(topic) in self._poses.given_mounts:
+                return frame_name(topic)
+        return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
+
+    def _info(self, topics: CameraTopics) -> Message:
+        if topics.info not in self._infos:
+            raise FrameError(
+                f"No calibration for {topics.image}: provide {topics.info}, or set camera_infos."
+            )
+        return self._infos[topics.info]
+
+
+def _stamp_ns(images: Images) -> int:
+    return max(map(stamp_ns_of, images.values()))

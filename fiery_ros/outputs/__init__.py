@@ -1,0 +1,1 @@
+"""Predictions to messages, written once for the classes of rclpy and rosbags."""

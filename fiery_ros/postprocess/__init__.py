@@ -1,0 +1,1 @@
+"""The network's heads to vehicles, their paths and their tracks."""

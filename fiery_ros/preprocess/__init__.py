@@ -1,0 +1,1 @@
+"""Images to the network's input: decoded, undistorted, and resized or resampled."""

@@ -1,0 +1,1 @@
+"""Runs one bag or many through the predictor, with no ROS installed."""

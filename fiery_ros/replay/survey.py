@@ -1,0 +1,99 @@
+"""Reads a whole recording as replay would, without the network, and notes what it finds."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from fiery_ros.bags.reader import open_bag
+from fiery_ros.bags.recording import Recording, rig_of
+from fiery_ros.camera import Camera, Frame
+from fiery_ros.diagnostics.camera_health import CameraHealth
+from fiery_ros.errors import FieryError, FrameError
+from fiery_ros.geometry import NS_PER_S
+from fiery_ros.inputs.topics import Rig
+from fiery_ros.prediction.motion import jumps
+from fiery_ros.preprocess.pixels import pinhole_image_of
+from fiery_ros.settings import Settings
+
+
+@dataclass
+class Survey:
+    rig: Rig
+    cameras: dict[str, Camera] = field(default_factory=dict)  # Those that were in a frame
+    health: dict[str, CameraHealth] = field(default_factory=dict)
+    rates_hz: dict[str, float] = field(default_factory=dict)
+    skews_s: list[float] = field(default_factory=list)  # One for each frame
+    run: list[Frame] = field(default_factory=list)  # The last two frames, if no jump parts them
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def last(self) -> Frame | None:
+        return self.run[-1] if self.run else None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """What was found, as the node's parameters."""
+        found: dict[str, object] = {
+            "cameras": [camera.image for camera in self.rig.cameras],
+            "camera_infos": [camera.info for camera in self.rig.cameras],
+        }
+        if last := self.last:
+            found["odometry_topic"] = "" if last.pose_source == "tf" else last.pose_source
+            found |= {"odom_frame": last.odom_frame, "base_frame": last.base_frame}
+        return found
+
+
+def survey(path: Path, settings: Settings) -> Survey:
+    """Only each camera's first image is decoded."""
+    with open_bag(path) as bag:
+        found, breaks = Survey(rig_of(bag, settings)), Counter[str]()
+        stamps_ns: dict[str, list[int]] = {}
+        try:
+            recording = Recording(bag, settings)
+            found.health = recording.health.cameras
+            for frame in recording.frames():
+                _take(found, frame, stamps_ns, breaks)
+        except FieryError as error:
+            found.problems.append(str(error))
+            return found
+
+    for topic, stamps in stamps_ns.items():
+        if periods_ns := [b - a for a, b in pairwise(stamps) if b > a]:
+            found.rates_hz[topic] = NS_PER_S / median(periods_ns)
+    frames, last_drop = recording.health.frames, recording.health.last_drop
+    for topic, camera in found.health.items():
+        if camera.frames_without:
+            problem = f"Frames without {topic}: {camera.frames_without}. {camera.last_suspicion}"
+            found.problems.append(problem.strip())
+    counted = {
+        "Frames passed over for a lost image": frames["incomplete"],
+        "Frames dropped": frames["dropped"],
+    }
+    found.problems += [f"{what}: {count}" for what, count in (counted | breaks).items() if count]
+    others = last_drop and f"The last drop: {last_drop}", recording.health.mount_doubt, bag.damage
+    found.problems += filter(None, others)
+    return found
+
+
+def _take(
+    found: Survey, frame: Frame, stamps_ns: dict[str, list[int]], breaks: Counter[str]
+) -> None:
+    if found.last and frame.stamp_ns <= found.last.stamp_ns:
+        breaks["Jumps back in time"] += 1
+        found.run = []
+    elif found.run and jumps(found.run, frame):
+        breaks["Jumps of the pose"] += 1
+        found.run = []
+    found.run = [*found.run[-1:], frame]
+    found.skews_s.append((frame.stamp_ns - min(e.stamp_ns for e in frame.exposures)) / NS_PER_S)
+    for exposure in frame.exposures:
+        camera = exposure.camera
+        stamps_ns.setdefault(camera.name, []).append(exposure.stamp_ns)
+        if camera.name not in found.cameras:
+            found.cameras[camera.name] = camera
+            try:
+                pinhole_image_of(exposure)
+            except FrameError as error:
+                found.problems.append(str(error))
