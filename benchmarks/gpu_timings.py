@@ -1,6 +1,11 @@
-"""One of `gpu.py`'s measurements: python gpu_timings.py OUT.json JOB [ARGUMENT ...]."""
+"""One of `gpu.py`'s measurements: python gpu_timings.py LOCK OUT.json JOB [ARGUMENT ...].
 
+Jobs share the file LOCK while they prepare, and each holds it alone while it takes times.
+"""
+
+import fcntl
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +30,10 @@ CALIBRATION = Calibration(1600, 900, 1260, 1260, 800, 450)
 
 
 def median_ms(work: Callable[[], object]) -> float:
+    for _ in range(WARM_UPS):
+        work()
+    torch.cuda.synchronize()
+    fcntl.flock(_lock, fcntl.LOCK_EX)
     times_s = []
     for _ in range(WARM_UPS + ROUNDS):
         torch.cuda.synchronize()
@@ -115,6 +124,8 @@ def _latency_ms(predictor: Predictor, images: list[object]) -> list[float]:
 
 
 if __name__ == "__main__":
-    out, job, *arguments = sys.argv[1:]
+    lock, out, job, *arguments = sys.argv[1:]
+    _lock = os.open(lock, os.O_CREAT)
+    fcntl.flock(_lock, fcntl.LOCK_SH)
     jobs = {"splat": splat, "authors": authors, "load": load, "stream": stream}
     Path(out).write_text(json.dumps(jobs[job](*arguments)))

@@ -6,7 +6,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import JpegImagePlugin, PngImagePlugin
 
@@ -34,8 +33,7 @@ def decode(data: bytes, *, as_rgb: bool) -> NDArray[Any]:
     """Unless `as_rgb`, with the channels and depth that OpenCV would give. Raises `ValueError`."""
     check_header(data)
     if data.startswith(START_OF_JPEG):
-        is_grey = not as_rgb and simplejpeg.decode_jpeg_header(data, strict=False)[2] == "Gray"
-        return _jpeg(data, "GRAY")[..., 0] if is_grey else _jpeg(data, "RGB" if as_rgb else "BGR")
+        return _jpeg(data, as_rgb)
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION if as_rgb else cv2.IMREAD_UNCHANGED
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
@@ -43,11 +41,16 @@ def decode(data: bytes, *, as_rgb: bool) -> NDArray[Any]:
     return pixels
 
 
-def _jpeg(data: bytes, colours: str) -> NDArray[np.uint8]:
+def _jpeg(data: bytes, as_rgb: bool) -> NDArray[np.uint8]:
     """Not OpenCV, which fills what a JPEG has lost with grey, and only prints a warning."""
+    import simplejpeg  # Here, so that the GPU's benchmark and training run without it.
+
+    is_grey = not as_rgb and simplejpeg.decode_jpeg_header(data, strict=False)[2] == "Gray"
+    colours = "GRAY" if is_grey else "RGB" if as_rgb else "BGR"
     try:
-        return np.asarray(simplejpeg.decode_jpeg(data, colours))
+        pixels = simplejpeg.decode_jpeg(data, colours)
     except ValueError as error:
         if not _HARMLESS.search(str(error)):
             raise ValueError(f"it is not a whole JPEG: {error}") from error
-    return np.asarray(simplejpeg.decode_jpeg(data, colours, strict=False))
+        pixels = simplejpeg.decode_jpeg(data, colours, strict=False)
+    return np.asarray(pixels[..., 0] if is_grey else pixels)

@@ -11,7 +11,7 @@ from fiery_ros import Settings  # noqa: E402
 from fiery_ros.engines import load_engine  # noqa: E402
 from fiery_ros.sim.drive import Drive  # noqa: E402
 from parity import cases  # noqa: E402
-from support import checkpoints, gpu, ros, tables  # noqa: E402
+from support import checkpoints, gpu, ros  # noqa: E402
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -52,6 +52,8 @@ def tiny_engine(tiny_path):
 @pytest.fixture(scope="session")
 def nuscenes_root(tmp_path_factory):
     """One scene of `mini_train` and one of `mini_val`."""
+    from support import tables  # It imports rosbags, which the GPU's tests do without.
+
     root = tmp_path_factory.mktemp("nuscenes")
     drives = {"scene-0061": Drive(1, 4, tables.RIG), "scene-0103": Drive(2, 4, tables.RIG)}
     tables.write(root, "v1.0-mini", {name: tables.of_drive(d) for name, d in drives.items()})

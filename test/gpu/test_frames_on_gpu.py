@@ -20,6 +20,7 @@ from fiery_ros.preprocess.prepare import Preparer
 from parity import cases
 from support import drive
 
+pytest.importorskip("simplejpeg")  # The reference decodes with it.
 PINHOLE = Calibration(1600, 900, 1000, 1000, 810, 440)
 
 
