@@ -164,12 +164,25 @@ def test_the_costmap_has_each_cell_of_the_swept_grid_where_it_is():
         x, y = np.moveaxis(np.floor((centres_m - grid[:2, 3]) @ grid[:2, :2] / 0.5), -1, 0)
         swept = np.pad(prediction.percent.max(0), 1, constant_values=-1)
         expected = swept[(x + 1).clip(0, 97).astype(int), (y + 1).clip(0, 49).astype(int)]
-        assert (cells == np.where(expected > 50, 100, expected)).mean() > 0.999
-        assert {-1, 0, 100} <= {*cells.flat}
+        assert (cells != np.where(expected > 50, 100, -1)).sum() <= 2
+        assert {*cells.flat} == {-1, 100}
         assert (cells[[0, -1]] == -1).all() and (cells[:, [0, -1]] == -1).all()
         shapes.add(cells.shape)
 
     assert len(shapes) == 1
+
+
+def test_the_costmap_seldom_moves_and_always_holds_the_whole_grid():
+    world, corners = World(), set()
+    for t_s in range(40):
+        prediction = world.see([], t_s, (5 * t_s, 0, 0.2 * t_s))
+        corner, cells = costmap_of(prediction)
+
+        ends_m = prediction.in_odom(np.array([[0, 0], [0, 47], [95, 0], [95, 47]]))[:, :2]
+        assert (ends_m > corner[:2, 3]).all() and (ends_m < corner[:2, 3] + len(cells) / 2).all()
+        corners.add(tuple(corner[:2, 3]))
+
+    assert len(corners) <= 7  # In 150 m along x, and 125 m along y
 
 
 def test_the_costmap_has_no_gap_behind_a_fast_vehicle_nor_in_a_fork():

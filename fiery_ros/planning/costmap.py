@@ -1,4 +1,8 @@
-"""The swept occupancy along the odometry frame's axes: Nav2 ignores a grid's orientation."""
+"""Where vehicles are and will be, in the form that Nav2's static layer needs.
+
+A cell is lethal or unknown. Cameras that see no vehicle have not seen free space, and Nav2 turns
+unknown into the value that its cells start with, so the layer adds vehicles and changes no more.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,7 +15,9 @@ from fiery_ros.geometry import UNKNOWN, Pose, invert, planar_pose
 from fiery_ros.model.config import VEHICLE_ABOVE
 from fiery_ros.prediction.result import Prediction
 
-LETHAL = 100  # To Nav2, by default, all below is free.
+LETHAL = 100
+# Nav2 logs a line whenever the origin moves, so it moves in long strides.
+STRIDE_M = 50
 _SUBCELL_BITS = 4
 
 
@@ -21,15 +27,18 @@ class Costmap(NamedTuple):
 
 
 def costmap_of(prediction: Prediction) -> Costmap:
-    """Its size never changes and its cells lie on one lattice, so that nothing in it shivers."""
+    """Along the odometry frame's axes, since Nav2 ignores a grid's orientation.
+
+    Its size never changes and its cells lie on one lattice, so that nothing in it shivers.
+    """
     grid, cell_m = prediction.grid, prediction.grid.resolution_m
-    side = math.ceil(math.hypot(*grid.shape)) + 2
+    stride = round(STRIDE_M / cell_m)
+    side = math.ceil(math.hypot(*grid.shape)) + stride + 2
     middle_m = prediction.odom_from_corner @ [*np.multiply(grid.shape, cell_m / 2), 0, 1]
-    x_m, y_m = np.rint(middle_m[:2] / cell_m - side / 2) * cell_m
+    x_m, y_m = (np.rint(middle_m[:2] / cell_m / stride) * stride - side // 2) * cell_m
     odom_from_corner = planar_pose(x_m, y_m, z_m=middle_m[2])
 
-    swept = prediction.percent.max(0)
-    swept[prediction.probability.max(0) > VEHICLE_ABOVE] = LETHAL
+    swept = np.where(prediction.probability.max(0) > VEHICLE_ABOVE, LETHAL, UNKNOWN).astype(np.int8)
     # In cells, from centre to centre. OpenCV's points are the column and then the row.
     half = planar_pose(cell_m / 2, cell_m / 2)
     grid_from_map = invert(prediction.odom_from_corner @ half) @ odom_from_corner @ half

@@ -19,6 +19,12 @@ def describe():
     return f"ROS 2: real rclpy and DDS; stand-ins for {', '.join(STAND_INS) or 'nothing'}"
 
 
+def share_of(package):
+    """The folder of a sourced ROS 2 package, or None."""
+    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+    return next(filter(Path.is_dir, (Path(p, "share", package) for p in prefixes)), None)
+
+
 def build_workspace(folder):
     """Returns the environment that sourcing it gives, with DDS on loopback."""
     environment = dict(os.environ)
