@@ -13,7 +13,8 @@ file(GLOB messages RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} srv/ScorePaths.srv
   DEPENDENCIES builtin_interfaces geometry_msgs nav_msgs std_msgs)
 
-install(PROGRAMS scripts/fiery scripts/fiery_demo scripts/fiery_node DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/fiery scripts/fiery_bag_start scripts/fiery_demo scripts/fiery_node
+  DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/fiery DESTINATION bin)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 

@@ -107,6 +107,9 @@ def test_a_checkpoint_without_futures_has_no_topics_for_them(replay, out, case_p
         "costmap",
         "prediction",
         "markers/instances",
+        "markers/labels",
+        "markers/ego",
+        "view/shading",
         "/tf",
         "/diagnostics",
     }

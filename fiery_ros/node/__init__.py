@@ -1,7 +1,9 @@
 """The live ROS 2 node."""
 
-# Logged once the engine runs. The launch file waits for it before it plays a bag.
-READY = "Ready to predict"
+READY = "Ready to predict"  # Logged once the engine runs
+
+# Topics under the node's name
+READY_TOPIC, CAMERAS_VIEW, HEALTH_VIEW = "ready", "view/cameras", "view/health"
 
 # Where the live demo's topics lie, its tf too, so that they never mix with a real vehicle's.
 DEMO_NAMESPACE = "/demo"

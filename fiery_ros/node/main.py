@@ -51,6 +51,12 @@ def run_demo() -> None:
     publish_drive()
 
 
+def run_bag_start() -> None:
+    from fiery_ros.node.bag_start import resume_when_ready
+
+    resume_when_ready()
+
+
 def run_node() -> None:
     from fiery_ros.node.node import FieryNode  # Slow, so only once Ctrl-C is handled.
 
@@ -69,6 +75,7 @@ def run_node() -> None:
             node.run(keep_going=lambda: not spinning.done())
         finally:
             stopped = True
+            node.view.close()
     spinning.result()
 
 

@@ -11,6 +11,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from fiery_ros.camera import Frame
 from fiery_ros.diagnostics.health import Health, Level, Status
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
@@ -18,11 +19,12 @@ from fiery_ros.geometry import NS_PER_S
 from fiery_ros.heap import releasing_regularly
 from fiery_ros.inputs.intake import Intake
 from fiery_ros.message_fields import Message
-from fiery_ros.node import READY
+from fiery_ros.node import READY, READY_TOPIC
 from fiery_ros.node.parameters import declare_settings
 from fiery_ros.node.scoring import serve_scores
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.node.toolkit import message_class, new, ros_toolkit
+from fiery_ros.node.view import View
 from fiery_ros.outputs.table import DIAGNOSTICS, diagnostics, outputs_of
 from fiery_ros.prediction.history import Window
 from fiery_ros.prediction.predictor import Predictor
@@ -45,7 +47,8 @@ class FieryNode(Node):  # type: ignore[misc]
         self._intake = Intake(self._settings, ros_toolkit(), self._health)
         self._inputs = Subscriptions(self, self._settings, self._intake, self._take)
         self._predictor: Predictor | None = None
-        self._newest: queue.SimpleQueue[Window] = queue.SimpleQueue()
+        self._newest: queue.SimpleQueue[tuple[Frame, Window]] = queue.SimpleQueue()
+        self.view = View(self)
         serve_scores(self, lambda: self._predictor.latest if self._predictor else None)
 
         diagnostic_array = message_class("diagnostic_msgs/DiagnosticArray")
@@ -67,15 +70,22 @@ class FieryNode(Node):  # type: ignore[misc]
             )
             for output in outputs_of(predictor.config)
         }
-        self._predictor, self._intake.receive = predictor, predictor.receive
+        self._predictor = predictor
+        self._intake.receive = lambda n, c, image: self.view.keep(
+            image, predictor.receive(n, c, image)
+        )
         self._health.loaded(engine.description, engine.passed_over)
         self.get_logger().info(f"{READY}, with {engine.description}.")
+        kept = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        ready = new("std_msgs/Empty")
+        self.create_publisher(type(ready), f"~/{READY_TOPIC}", kept).publish(ready)
 
         gc.freeze()  # Or each full collection walks all of PyTorch, and holds up several frames.
         release_if_due = releasing_regularly()
         while keep_going():
             try:
-                prediction = predictor.forecast(self._newest.get(timeout=TICK_S))
+                frame, window = self._newest.get(timeout=TICK_S)
+                prediction = predictor.forecast(window)
             except queue.Empty:
                 continue
             except FrameError as error:
@@ -86,6 +96,7 @@ class FieryNode(Node):  # type: ignore[misc]
                     publisher.publish(output.build(new, prediction))
             latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
             self._health.predicted(prediction, latency_ns / NS_PER_S)
+            self.view.show(frame, prediction)
             release_if_due()
 
     def _take(self, topic: str, message: Message) -> None:
@@ -103,7 +114,7 @@ class FieryNode(Node):  # type: ignore[misc]
                 with suppress(queue.Empty):
                     self._newest.get_nowait()
                     self._health.skipped()
-                self._newest.put(window)
+                self._newest.put((frame, window))
 
     def _tick(self) -> None:
         self._inputs.refresh()
@@ -111,6 +122,7 @@ class FieryNode(Node):  # type: ignore[misc]
         stamp_ns = self.get_clock().now().nanoseconds
         name = self.get_fully_qualified_name().lstrip("/")
         self._diagnostics.publish(diagnostics(new, name, stamp_ns, report))
+        self.view.show_health(report[-1])
         self._log(report[-1])
 
     def _log(self, overall: Status) -> None:

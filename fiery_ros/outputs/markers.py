@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fiery_ros.boxes import Boxes
 from fiery_ros.geometry import yaw_of
@@ -14,24 +15,76 @@ from fiery_ros.prediction.result import Prediction
 LIFETIME_S = 2
 ARROW_SPAN_S = 1.0
 MIN_ARROW_M = 0.25
+BOX_HEIGHT_M = 1.5  # FIERY predicts no height.
+MIN_LABELLED_MPS = 0.5
+MIN_CROSSING_MPS = 1.5
+MIN_FUTURE_MOVE_M = 1.0
 
-_ARROW, _CUBE, _LINE_STRIP = 0, 1, 4
+_ARROW, _CUBE, _LINE_STRIP, _TEXT = 0, 1, 4, 9
 _DELETE_ALL = 3
 _PATH_WIDTH_M = 0.05, 0.2  # At a share of 0 and of 1
+_FUTURE_OPACITY = 0.4, 0.15  # At the first and the last step of a certain path
+_LINES_PER_GRID = 45  # Text keeps its size in a view that the grid fills.
+_WHITE = 1.0, 1.0, 1.0
 
 # The fields that give one marker its shape.
 Shape = dict[str, Any]
 
 
 def instances(new: Factory, prediction: Prediction) -> Message:
-    def footprint(vehicle: Vehicle) -> Iterator[Shape]:
+    def box(vehicle: Vehicle) -> Iterator[Shape]:
         yield {
             "type": _CUBE,
-            "pose": level_pose(new, vehicle.position_m, vehicle.yaw_rad),
-            "scale": vector(new, (vehicle.length_m, vehicle.width_m, 0.2)),
+            "pose": level_pose(new, _above(vehicle, BOX_HEIGHT_M / 2), vehicle.yaw_rad),
+            "scale": vector(new, (vehicle.length_m, vehicle.width_m, BOX_HEIGHT_M)),
         }
 
-    return _array(new, prediction, "instances", footprint)
+    return _array(new, prediction, "instances", box)
+
+
+def labels(new: Factory, prediction: Prediction) -> Message:
+    height_m = max(prediction.grid.shape) * prediction.grid.resolution_m / _LINES_PER_GRID
+    right = -prediction.odom_from_ego[:3, 1]
+
+    def label(vehicle: Vehicle) -> Iterator[Shape]:
+        lines = [f"#{vehicle.id}"]
+        if (speed_mps := np.linalg.norm(vehicle.velocity_mps)) >= MIN_LABELLED_MPS:
+            lines.append(f"{speed_mps:.1f} m/s")
+        # Beside the box and off its path, in a view with the ego heading up.
+        side = -right if vehicle.velocity_mps @ right > MIN_CROSSING_MPS else right
+        turn_rad = vehicle.yaw_rad - yaw_of(prediction.odom_from_ego)
+        box_m = vehicle.length_m * abs(np.sin(turn_rad)) + vehicle.width_m * abs(np.cos(turn_rad))
+        text_m = (0.5 * max(map(len, lines)) + 1) * height_m
+        position_m = _above(vehicle, 2 * BOX_HEIGHT_M) + side * (box_m + text_m) / 2
+        yield {
+            "type": _TEXT,
+            "text": "\n".join(lines),
+            "pose": level_pose(new, position_m, 0),
+            "scale": vector(new, (height_m / 3, 0, height_m)),  # x is the width of a space.
+            "color": colour(new, _WHITE, 1),
+        }
+
+    return _array(new, prediction, "labels", label)
+
+
+def futures(new: Factory, prediction: Prediction) -> Message:
+    opacities = np.linspace(*_FUTURE_OPACITY, len(prediction.probability) - 1)
+
+    def footprints(vehicle: Vehicle) -> Iterator[Shape]:
+        scale = vector(new, (vehicle.length_m, vehicle.width_m, 0.05))
+        for share, (last_m, *later_m) in vehicle.paths:
+            for position_m, opacity in zip(later_m, opacities, strict=False):
+                dx_m, dy_m, _ = position_m - last_m
+                if np.hypot(dx_m, dy_m) >= MIN_FUTURE_MOVE_M:
+                    last_m = position_m
+                    yield {
+                        "type": _CUBE,
+                        "pose": level_pose(new, position_m, np.arctan2(dy_m, dx_m)),
+                        "scale": scale,
+                        "color": colour(new, vehicle.colour, opacity * np.sqrt(share)),
+                    }
+
+    return _array(new, prediction, "futures", footprints)
 
 
 def flow(new: Factory, prediction: Prediction) -> Message:
@@ -58,7 +111,7 @@ def trajectories(new: Factory, prediction: Prediction) -> Message:
 
 
 def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
-    white = new("std_msgs/ColorRGBA", r=1.0, g=1.0, b=1.0, a=0.35)
+    white = colour(new, _WHITE, 0.2)
     shapes = (
         {
             "id": int(vehicle),
@@ -69,7 +122,15 @@ def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
         }
         for vehicle, pose, size_m in zip(*boxes, strict=True)
     )
-    return _replacing(new, stamped, "ground_truth", shapes)
+    return replacing(new, stamped, "ground_truth", shapes)
+
+
+def colour(new: Factory, rgb: Iterable[float], opacity: float) -> Message:
+    return new("std_msgs/ColorRGBA", **dict(zip("rgba", map(float, (*rgb, opacity)), strict=True)))
+
+
+def _above(vehicle: Vehicle, height_m: float) -> NDArray[np.float64]:
+    return np.asarray(np.add(vehicle.position_m, (0, 0, height_m)))
 
 
 def _array(
@@ -81,14 +142,14 @@ def _array(
     """A vehicle's first marker has its id, and each further one 2^16 more."""
     shapes = []
     for vehicle in prediction.vehicles:
-        color = new("std_msgs/ColorRGBA", **dict(zip("rgb", vehicle.colour, strict=True)), a=0.9)
+        color = colour(new, vehicle.colour, 1)
         for rank, shape in enumerate(shapes_of(vehicle)):
             shapes.append({"id": vehicle.id + (rank << 16), "color": color} | shape)
     stamped = header(new, prediction.stamp_ns, prediction.odom_frame)
-    return _replacing(new, stamped, namespace, shapes)
+    return replacing(new, stamped, namespace, shapes)
 
 
-def _replacing(new: Factory, stamped: Message, namespace: str, shapes: Iterable[Shape]) -> Message:
+def replacing(new: Factory, stamped: Message, namespace: str, shapes: Iterable[Shape]) -> Message:
     """Ids come and go, so each array first takes the last one's markers away."""
     common = {
         "header": stamped,

@@ -7,7 +7,7 @@ from functools import partial
 from fiery_ros.diagnostics.health import Status
 from fiery_ros.message_fields import Factory, Message, header
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.outputs import grids, lossless, markers
+from fiery_ros.outputs import backdrop, grids, lossless, markers
 from fiery_ros.prediction.result import Prediction
 
 DIAGNOSTICS = "/diagnostics"
@@ -32,8 +32,12 @@ def outputs_of(config: ModelConfig) -> list[Output]:
         Output("costmap", grid, grids.costmap, is_latched=True),  # As Nav2's static layer asks
         Output("prediction", "fiery_ros/Prediction", lossless.whole),
         Output("markers/instances", array, markers.instances),
+        Output("markers/labels", array, markers.labels),
+        Output("markers/ego", array, backdrop.ego),
+        Output("view/shading", grid, backdrop.shading),
     ]
     if steps:
+        outputs.append(Output("markers/futures", array, markers.futures))
         outputs.append(Output("markers/trajectories", array, markers.trajectories))
     if steps and config.predicts_flow:
         outputs.append(Output("flow/speed", grid, grids.speed))

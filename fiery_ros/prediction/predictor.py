@@ -130,6 +130,7 @@ class Predictor:
             flow_mps=flow_mps,
             vehicles=vehicles_of(track_ids, footprints, futures[drawn], config.grid, odom_from_ego),
             compute_s=time.perf_counter() - started_s,
+            base_frame=present.pose_names.base_frame,
         )
 
     def _prepare(self, frame: Frame) -> Views:

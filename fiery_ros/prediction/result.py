@@ -28,6 +28,7 @@ class Prediction:
     flow_mps: NDArray[np.float32]  # [S - 1, 2, X, Y], or no steps: ego x and y; 0 off vehicles
     vehicles: tuple[Vehicle, ...]
     compute_s: float
+    base_frame: str = "base_link"
 
     @property
     def odom_from_corner(self) -> Pose:

@@ -6,15 +6,14 @@ from numpy.typing import NDArray
 
 from fiery_ros.camera import Rgb
 from fiery_ros.geometry import UNKNOWN, invert
+from fiery_ros.outputs.backdrop import EGO_OUTLINE_M, RING_M
 from fiery_ros.postprocess.vehicle import Path, Vehicle
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.render import style
 
-_RING_M = 10
 _BRANCH_RAD, _BRANCH_M = 0.2, 3.0  # Paths this long, whose ends lie this far apart, are a fork.
 _RING, _UNSEEN, _NEWCOMER = (48, 56, 70), (52, 40, 44), (110, 120, 140)
 _FUTURE_OPACITY = 0.24, 0.2  # At the first and the last step
-_EGO_M = np.array([[-1, -0.9], [-1, 0.9], [2.8, 0.9], [3.7, 0], [2.8, -0.9]])
 
 
 def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
@@ -38,10 +37,10 @@ def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
     )
     turn_rad = np.linspace(0, 2 * np.pi, 120)
     circle, rings = np.stack([np.cos(turn_rad), np.sin(turn_rad)], 1), np.zeros_like(picture)
-    for radius_m in range(_RING_M, int(np.hypot(*far_corner_m)) + 1, _RING_M):
+    for radius_m in range(RING_M, int(np.hypot(*far_corner_m)) + 1, RING_M):
         style.line(rings, pixels(radius_m * circle), _RING, 1)
     np.maximum(picture, rings, out=picture)
-    ego_px = style.subpixels(pixels(_EGO_M))
+    ego_px = style.subpixels(pixels(EGO_OUTLINE_M))
     cv2.fillConvexPoly(picture, ego_px, style.INK, cv2.LINE_AA, style.SUBPIXEL_BITS)
 
     for vehicle in prediction.vehicles:
@@ -58,7 +57,7 @@ def birds_eye(prediction: Prediction, height_px: int) -> Rgb:
     horizon_s = (len(prediction.probability) - 1) * prediction.step_s
     future = f"   faint: next {horizon_s:g} s" if horizon_s else ""
     picture[-26:] //= 2
-    style.write(picture, f"solid: now{future}   rings: {_RING_M} m", (8, rows - 9))
+    style.write(picture, f"solid: now{future}   rings: {RING_M} m", (8, rows - 9))
     return picture
 
 

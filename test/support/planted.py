@@ -87,6 +87,12 @@ def assert_found(messages, stamp_ns):
     assert outputs.place(box.pose, [0, 0]) == near(path_m[0])
     assert outputs.place(box.pose, [1, 0]) == near(path_m[0] + turn[:, 0])
     assert np.array([box.scale.x, box.scale.y]) == near([4.5, 2.5])
+    label = marker("labels")
+    assert label.text == "#1\n4.1 m/s"
+    assert 1.25 < np.linalg.norm(outputs.place(label.pose, [0, 0]) - path_m[0]) < 5
+    _, *futures = only("/fiery/markers/futures").markers
+    assert xy(future.pose.position for future in futures) == near(path_m[1:])
+    assert (np.diff([future.color.a for future in futures]) < 0).all()
     assert xy(marker("flow").points) == near([path_m[0], path_m[0] + velocity_mps])
     assert xy(marker("trajectories").points) == near(path_m)
 
