@@ -135,10 +135,10 @@ def _tf_namespace(recorded: Sequence[str]) -> str:
 
 
 def _topics_in(bag: Path) -> list[str]:
-    from rosbag2_py import Info  # Only a launch with a bag needs it.
-
     if not bag.exists():
         raise FieryError(f"{bag} does not exist: give bag:= a rosbag2 folder or file.")
+    from rosbag2_py import Info  # Only a launch with a bag needs it.
+
     try:
         topics = Info().read_metadata(str(bag), "").topics_with_message_count
     except RuntimeError as error:

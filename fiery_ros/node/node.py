@@ -96,11 +96,12 @@ class FieryNode(Node):  # type: ignore[misc]
                     publisher.publish(output.build(new, prediction))
             latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
             self._health.predicted(prediction, latency_ns / NS_PER_S)
-            self.view.show(frame, prediction)
+            self.view.show_prediction(frame, prediction)
             release_if_due()
 
     def _take(self, topic: str, message: Message) -> None:
         for frame in self._intake.take(topic, message):
+            self.view.show_frame(frame)
             if self._predictor is None:
                 self._health.skipped()
                 continue

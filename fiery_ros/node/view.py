@@ -1,7 +1,10 @@
 """The pictures for RViz: the cameras with the prediction drawn on them, and the node's health."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
 from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -20,7 +23,8 @@ from fiery_ros.render.health import health_strip
 
 CAMERAS_SIZE_PX = 960, 364
 # Drawing decodes every image again, on the cores that the forecast needs.
-CAMERAS_INTERVAL_S = 0.15
+CAMERAS_PAUSE_S = 0.1
+BARE_AFTER_S = 3.0  # Longer than a slow machine takes from one prediction to the next
 
 
 class View:
@@ -32,10 +36,11 @@ class View:
         self._health = node.create_publisher(image, f"~/{HEALTH_VIEW}", 1)
         self._originals = WeakKeyDictionary[Future[Any], ImageSource]()
         self._rig: dict[str, Camera] = {}  # A camera that is lost keeps its place.
-        self._painter = ThreadPoolExecutor(1, "view")
-        self._drawing: Future[None] | None = None
-        self._drawn_s = float("-inf")
         self._predicted_s: float | None = None
+        self._newest = SimpleQueue[tuple[Frame, Prediction | None]]()
+        self._closed = Event()
+        self._painter = Thread(target=self._paint, name="view", daemon=True)
+        self._painter.start()
 
     def keep(self, original: ImageSource, received: ImageSource) -> ImageSource:
         """Returns `received`, which is what `Predictor.receive` has reduced `original` to."""
@@ -43,23 +48,14 @@ class View:
             self._originals[received] = original
         return received
 
-    def show(self, frame: Frame, prediction: Prediction) -> None:
-        self._predicted_s = now_s = monotonic()
-        if self._drawing:
-            if not self._drawing.done():
-                return
-            self._drawing.result()
-        if not self._cameras.get_subscription_count() or now_s < self._drawn_s + CAMERAS_INTERVAL_S:
-            return
-        exposures = [
-            replace(e, image=self._originals[e.image]) if isinstance(e.image, Future) else e
-            for e in frame.exposures
-            if not isinstance(e.image, Future) or e.image in self._originals
-        ]
-        if exposures:
-            self._rig.update((e.camera.name, e.camera) for e in frame.exposures)
-            whole, self._drawn_s = replace(frame, exposures=exposures), now_s
-            self._drawing = self._painter.submit(self._draw, whole, prediction)
+    def show_frame(self, frame: Frame) -> None:
+        """The bare images, while no predictions come."""
+        if self._predicted_s is None or monotonic() - self._predicted_s > BARE_AFTER_S:
+            self._start_drawing(frame, None)
+
+    def show_prediction(self, frame: Frame, prediction: Prediction) -> None:
+        self._predicted_s = monotonic()
+        self._start_drawing(frame, prediction)
 
     def show_health(self, overall: Status) -> None:
         if self._health.get_subscription_count():
@@ -68,11 +64,32 @@ class View:
             _publish(self._health, stamp_ns, "", health_strip(overall, age_s))
 
     def close(self) -> None:
-        self._painter.shutdown()
+        self._closed.set()
+        self._painter.join()
 
-    def _draw(self, frame: Frame, prediction: Prediction) -> None:
-        picture = cameras(self._rig.values(), frame, prediction, CAMERAS_SIZE_PX)
-        _publish(self._cameras, frame.stamp_ns, frame.odom_frame, picture)
+    def _start_drawing(self, frame: Frame, prediction: Prediction | None) -> None:
+        """Only the newest frame waits for the painter."""
+        if self._cameras.get_subscription_count():
+            with suppress(Empty):
+                self._newest.get_nowait()
+            self._newest.put((frame, prediction))
+
+    def _paint(self) -> None:
+        while not self._closed.wait(CAMERAS_PAUSE_S):
+            with suppress(Empty):
+                self._draw(*self._newest.get_nowait())
+
+    def _draw(self, frame: Frame, prediction: Prediction | None) -> None:
+        self._rig.update((e.camera.name, e.camera) for e in frame.exposures)
+        exposures = [
+            replace(e, image=self._originals[e.image]) if isinstance(e.image, Future) else e
+            for e in frame.exposures
+            if not isinstance(e.image, Future) or e.image in self._originals
+        ]
+        if exposures:
+            whole = replace(frame, exposures=exposures)
+            picture = cameras(self._rig.values(), whole, prediction, CAMERAS_SIZE_PX)
+            _publish(self._cameras, frame.stamp_ns, frame.odom_frame, picture)
 
 
 def _publish(publisher: Publisher, stamp_ns: int, frame: str, picture: Rgb) -> None:

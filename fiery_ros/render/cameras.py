@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fiery_ros.camera import Camera, Exposure, Frame, Rgb
-from fiery_ros.errors import ImageError
+from fiery_ros.errors import FrameError
 from fiery_ros.geometry import invert, planar_pose
 from fiery_ros.postprocess.vehicle import Path, Vehicle
 from fiery_ros.prediction.result import Prediction
@@ -22,7 +22,7 @@ _CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, -1, 0], [-1, 1, 0], [1, 1, 0]])
 
 
 def cameras(
-    rig: Collection[Camera], frame: Frame, prediction: Prediction, size_px: tuple[int, int]
+    rig: Collection[Camera], frame: Frame, prediction: Prediction | None, size_px: tuple[int, int]
 ) -> Rgb:
     """The more forward half above the others, which are mirrored, so that left is always left."""
     ahead = sorted(rig, key=lambda camera: abs(camera.heading_rad))
@@ -34,14 +34,14 @@ def cameras(
     picture = np.full((size_px[1], size_px[0], 3), style.BACKGROUND, np.uint8)
     shapes = [
         (style.colour_of(v), _outline_m(v), [Path(share, _cut_up(m)) for share, m in v.paths])
-        for v in prediction.vehicles
+        for v in (prediction.vehicles if prediction else ())
     ]
     exposures = {exposure.camera.name: exposure for exposure in frame.exposures}
     for row, half in enumerate([upper, lower]):
         for column, camera in enumerate(half):
             try:
                 tile = _tile(exposures[camera.name], shapes, width - 2, height - 2)
-            except (ImageError, KeyError):
+            except (FrameError, KeyError):
                 style.write(picture, "no image", (column * width + 8, row * height + height // 2))
                 continue
             tile = tile[:, ::-1] if row else tile
