@@ -23,7 +23,7 @@ from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import load_rig
 from fiery_ros.sim.sensors import readings
 
-HEAD_START_S = 2  # Of the drive, painted before it plays
+HEAD_START_S = 1  # Of the drive, painted before it plays
 _QUEUE = 10
 _PERIOD_NS = round(NS_PER_S / RATE_HZ)
 

@@ -16,8 +16,8 @@ LIFETIME_S = 2
 ARROW_SPAN_S = 1.0
 MIN_ARROW_M = 0.25
 BOX_HEIGHT_M = 1.5  # FIERY predicts no height.
+LABEL_HEIGHT_M = 2.5
 MIN_LABELLED_MPS = 0.5
-MIN_CROSSING_MPS = 1.5
 MIN_FUTURE_MOVE_M = 1.0
 
 _ARROW, _CUBE, _LINE_STRIP, _TEXT = 0, 1, 4, 9
@@ -25,6 +25,7 @@ _DELETE_ALL = 3
 _PATH_WIDTH_M = 0.05, 0.2  # At a share of 0 and of 1
 _FUTURE_OPACITY = 0.4, 0.15  # At the first and the last step of a certain path
 _LINES_PER_GRID = 45  # Text keeps its size in a view that the grid fills.
+_BOX_SHADE = 0.55  # White text can be read on it.
 _WHITE = 1.0, 1.0, 1.0
 
 # The fields that give one marker its shape.
@@ -37,6 +38,7 @@ def instances(new: Factory, prediction: Prediction) -> Message:
             "type": _CUBE,
             "pose": level_pose(new, _above(vehicle, BOX_HEIGHT_M / 2), vehicle.yaw_rad),
             "scale": vector(new, (vehicle.length_m, vehicle.width_m, BOX_HEIGHT_M)),
+            "color": colour(new, np.multiply(vehicle.colour, _BOX_SHADE), 1),
         }
 
     return _array(new, prediction, "instances", box)
@@ -44,22 +46,15 @@ def instances(new: Factory, prediction: Prediction) -> Message:
 
 def labels(new: Factory, prediction: Prediction) -> Message:
     height_m = max(prediction.grid.shape) * prediction.grid.resolution_m / _LINES_PER_GRID
-    right = -prediction.odom_from_ego[:3, 1]
 
     def label(vehicle: Vehicle) -> Iterator[Shape]:
-        lines = [f"#{vehicle.id}"]
+        lines = [str(vehicle.id)]
         if (speed_mps := np.linalg.norm(vehicle.velocity_mps)) >= MIN_LABELLED_MPS:
             lines.append(f"{speed_mps:.1f} m/s")
-        # Beside the box and off its path, in a view with the ego heading up.
-        side = -right if vehicle.velocity_mps @ right > MIN_CROSSING_MPS else right
-        turn_rad = vehicle.yaw_rad - yaw_of(prediction.odom_from_ego)
-        box_m = vehicle.length_m * abs(np.sin(turn_rad)) + vehicle.width_m * abs(np.cos(turn_rad))
-        text_m = (0.5 * max(map(len, lines)) + 1) * height_m
-        position_m = _above(vehicle, 2 * BOX_HEIGHT_M) + side * (box_m + text_m) / 2
         yield {
             "type": _TEXT,
             "text": "\n".join(lines),
-            "pose": level_pose(new, position_m, 0),
+            "pose": level_pose(new, _above(vehicle, LABEL_HEIGHT_M), 0),
             "scale": vector(new, (height_m / 3, 0, height_m)),  # x is the width of a space.
             "color": colour(new, _WHITE, 1),
         }
@@ -111,7 +106,7 @@ def trajectories(new: Factory, prediction: Prediction) -> Message:
 
 
 def ground_truth(new: Factory, stamped: Message, boxes: Boxes) -> Message:
-    white = colour(new, _WHITE, 0.2)
+    white = colour(new, _WHITE, 0.15)
     shapes = (
         {
             "id": int(vehicle),

@@ -88,8 +88,8 @@ def assert_found(messages, stamp_ns):
     assert outputs.place(box.pose, [1, 0]) == near(path_m[0] + turn[:, 0])
     assert np.array([box.scale.x, box.scale.y]) == near([4.5, 2.5])
     label = marker("labels")
-    assert label.text == "#1\n4.1 m/s"
-    assert 1.25 < np.linalg.norm(outputs.place(label.pose, [0, 0]) - path_m[0]) < 5
+    assert label.text == "1\n4.1 m/s"
+    assert outputs.place(label.pose, [0, 0]) == near(path_m[0])
     _, *futures = only("/fiery/markers/futures").markers
     assert xy(future.pose.position for future in futures) == near(path_m[1:])
     assert (np.diff([future.color.a for future in futures]) < 0).all()
