@@ -53,7 +53,8 @@ def scene(world, time_s, ego_x_m, vehicles):
     }
 
 
-def parameters(tracks_unknown, has_map):
+def parameters(tracks_unknown, beside_map):
+    """`beside_map` is one of the two ways in docs/planning.md, or None for no map."""
     shipped = yaml.safe_load((HERE.parents[1] / "config/nav2_layer.yaml").read_text())
     values = shipped["local_costmap"]["local_costmap"]["ros__parameters"]
     values |= {"width": 40, "height": 40, "resolution": CELL_M, "publish_frequency": 5.0}
@@ -66,9 +67,13 @@ def parameters(tracks_unknown, has_map):
         "points": source,
     }
     values["plugins"].insert(1, "obstacles")
-    if has_map:  # As docs/planning.md says
-        values["plugins"][:1] = "static_layer", "vehicles"
+    if beside_map:
+        values["plugins"].insert(0, "static_layer")
         values["static_layer"] = {"plugin": "nav2_costmap_2d::StaticLayer", "map_topic": "/map"}
+    if beside_map == "maximum":
+        values["use_maximum"] = True
+    if beside_map == "container":
+        values["plugins"][1] = "vehicles"
         values["vehicles"] = {
             "plugin": "nav2_costmap_2d::PluginContainerLayer",
             "plugins": ["fiery_layer"],
@@ -77,16 +82,21 @@ def parameters(tracks_unknown, has_map):
     return {"/**": {"ros__parameters": values}}
 
 
-@pytest.mark.parametrize("has_map", [False, True])
-@pytest.mark.parametrize("tracks_unknown", [True, False])
-def test_the_layer_adds_vehicles_and_changes_nothing_else(start, tmp_path, tracks_unknown, has_map):
-    if has_map and "PluginContainerLayer" not in (NAV2 / "costmap_plugins.xml").read_text():
+@pytest.mark.parametrize(
+    ("tracks_unknown", "beside_map"),
+    [(True, None), (False, None), (True, "container"), (False, "container"), (False, "maximum")],
+)
+def test_the_layer_only_adds_vehicles(start, tmp_path, tracks_unknown, beside_map):
+    if (
+        beside_map == "container"
+        and "PluginContainerLayer" not in (NAV2 / "costmap_plugins.xml").read_text()
+    ):
         pytest.skip("This Nav2 has no PluginContainerLayer")
     world, exchanged = World(), tmp_path / "scenes.pickle"
     moving, on_the_ray = straight(-10, 5, 8), straight(4, -3.3)
     scenes = [scene(world, 0, 0, [moving, on_the_ray]), scene(world, 1, 3, [straight(12, 5)])]
     exchanged.write_bytes(pickle.dumps([*scenes, scene(world, 2, 6, [])]))
-    (tmp_path / "nav2.yaml").write_text(yaml.safe_dump(parameters(tracks_unknown, has_map)))
+    (tmp_path / "nav2.yaml").write_text(yaml.safe_dump(parameters(tracks_unknown, beside_map)))
     executable = NAV2.parents[1] / "lib/nav2_costmap_2d/nav2_costmap_2d"
     nav2 = start(executable, "--ros-args", "--params-file", "nav2.yaml")
 
@@ -107,7 +117,7 @@ def test_the_layer_adds_vehicles_and_changes_nothing_else(start, tmp_path, track
     assert cost(third, 4, -3.3) in (FREE, unseen)
     for costmap in costmaps:
         assert cost(costmap, *POST_M) == LETHAL
-        assert cost(costmap, *WALL_M) == (LETHAL if has_map else unseen)
+        assert cost(costmap, *WALL_M) == (LETHAL if beside_map else unseen)
         assert cost(costmap, 10, 0) == cost(costmap, 0, -8) == unseen  # In view, and blind
     assert (third[1] == FREE).sum() > 20  # The sensor's rays
-    assert nav2.log.count("Resizing") == 1 + has_map
+    assert nav2.log.count("Resizing") == 1 + bool(beside_map)
