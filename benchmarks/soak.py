@@ -22,7 +22,7 @@ from rclpy.serialization import serialize_message
 from fiery_ros import message_fields as fields
 from fiery_ros.geometry import NS_PER_S, planar_pose
 from fiery_ros.inputs.drivers import Jpeg, RigMessages
-from fiery_ros.node.toolkit import message_class, new
+from fiery_ros.node.adapters import message_class, new
 from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import load_rig
 

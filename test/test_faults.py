@@ -8,23 +8,23 @@ from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.diagnostics.health import Level
 from fiery_ros.inputs.images import unpack_pixels
-from fiery_ros.inputs.intake import Toolkit
+from fiery_ros.inputs.pipeline import RosAdapters
 from support import drive, faults
 
 
-def toolkit():
-    return Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels)
+def adapters():
+    return RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels)
 
 
 @pytest.mark.parametrize("seed", [*range(30), 215, 276])
 def test_chaos_mixes_no_moments_and_ends_in_predictions(seed):
-    faults.chaos(toolkit, seed)
+    faults.chaos(adapters, seed)
 
 
 @pytest.mark.parametrize("words", faults.CAMERA_FAULTS)
 @pytest.mark.parametrize("camera", [0, 5])
 def test_the_rest_go_on_without_a_camera_and_take_it_back(words, camera):
-    faults.camera_fails(toolkit, words, [camera])
+    faults.camera_fails(adapters, words, [camera])
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,13 @@ def test_the_rest_go_on_without_a_camera_and_take_it_back(words, camera):
     ],
 )
 def test_any_cameras_may_die_at_any_rate(broken, rate_hz, from_s):
-    faults.camera_fails(toolkit, "is silent", broken, rate_hz, from_s)
+    faults.camera_fails(adapters, "is silent", broken, rate_hz, from_s)
 
 
 def test_at_two_hertz_a_lost_image_costs_only_its_view():
     sent = [one for one in faults.send(6, 2, 4) if (one.camera, one.moment) != (3, 4)]
 
-    got, *_ = faults.take(toolkit, 6, sent)
+    got, *_ = faults.take(adapters, 6, sent)
 
     assert [len(frame.moments) for frame in got] == [6, 6, 6, 5, 6, 6, 6]
 
@@ -54,7 +54,7 @@ def test_heavy_loss_still_gives_frames_and_is_counted_with_its_cure():
     rng, whole = np.random.default_rng(0), faults.send(6, 12, 8)
     sent = [one for one in whole if one.camera is None or one.moment < 9 or rng.random() < 0.7]
 
-    got, reports, health = faults.take(toolkit, 6, sent)
+    got, reports, health = faults.take(adapters, 6, sent)
 
     assert np.diff([frame.at_s for frame in got]).max() < 0.6
     assert sum(c.lost for c in health.cameras.values()) == pytest.approx(
@@ -83,7 +83,7 @@ def test_mixed_rates_and_jitter_cost_no_view(rates_hz, jitter_s, least):
             time_s += rng.uniform(-jitter_s, jitter_s)
             sent.append(faults.Sent(time_s, drive.START_NS + int(time_s * 1e9), camera, 0))
 
-    got, *_ = faults.take(toolkit, len(rates_hz), sent)
+    got, *_ = faults.take(adapters, len(rates_hz), sent)
 
     assert len(got) >= least
     assert {len(frame.moments) for frame in got} == {len(rates_hz)}
@@ -98,7 +98,7 @@ def test_a_camera_that_is_out_of_step_makes_no_frames_of_its_own(from_moment, wo
         if one.camera == 2 and one.moment >= from_moment:
             one.arrives_s, one.stamp_ns = one.arrives_s + 0.191, one.stamp_ns + 191_000_000
 
-    got, reports, _ = faults.take(toolkit, 6, sent)
+    got, reports, _ = faults.take(adapters, 6, sent)
 
     assert [len(frame.moments) for frame in got] == ([6] * 6 + [5] * 22 if from_moment else [])
     assert any(words in report[-1].message for at_s, report in reports if at_s > 13)
@@ -110,7 +110,7 @@ def test_one_frame_from_the_far_future_stalls_nothing(cameras):
     for one in sent:
         one.stamp_ns += 10**12 * (one.moment == 10)
 
-    got, *_ = faults.take(toolkit, cameras, sent)
+    got, *_ = faults.take(adapters, cameras, sent)
 
     assert [frame.moments[0] for frame in got if frame.at_s > 1.5] == [*range(15, 40)]
 
@@ -118,6 +118,6 @@ def test_one_frame_from_the_far_future_stalls_nothing(cameras):
 def test_when_all_images_stop_the_status_is_an_error_within_a_second():
     sent = [one for one in faults.send(6, 12, 4) if one.camera is None or one.arrives_s < 2]
 
-    _, reports, _ = faults.take(toolkit, 6, sent)
+    _, reports, _ = faults.take(adapters, 6, sent)
 
     assert {report[-1].level for at_s, report in reports if at_s > 2.75} == {Level.ERROR}

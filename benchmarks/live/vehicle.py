@@ -19,7 +19,7 @@ from rosbags.rosbag2 import Reader
 
 from fiery_ros.geometry import NS_PER_S, yaw_of
 from fiery_ros.message_fields import header
-from fiery_ros.node.toolkit import message_class, new
+from fiery_ros.node.adapters import message_class, new
 from fiery_ros.outputs.table import DIAGNOSTICS
 from fiery_ros.srv import ScorePaths
 from support import drive

@@ -16,7 +16,7 @@ from fiery_ros.message_fields import Message, stamp_ns_of
 
 _Logged = tuple[str, int, Message]
 
-# What the intake bridges: a message that is late, and poses that are early.
+# What the pipeline bridges: a message that is late, and poses that are early.
 _LATE_NS, _EARLY_NS = NS_PER_S // 4, 5 * NS_PER_S
 
 

@@ -14,7 +14,7 @@ from fiery_ros.errors import FieryError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import topics
 from fiery_ros.inputs.images import unpack_pixels
-from fiery_ros.inputs.intake import Intake, Toolkit
+from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
 from fiery_ros.settings import Settings
 
 # No one waits for a replay, so a camera that was merely logged late can be waited for.
@@ -28,9 +28,9 @@ class Recording:
         self.rig, settings = rig_of(bag, settings), _absolute(settings)
         _check_topics(bag, self.rig, settings)
         self.health = Health(lambda: self._logged_ns / NS_PER_S)
-        toolkit = Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels, _PATIENCE_S)
-        self._intake = Intake(settings, toolkit, self.health)
-        self._intake.use(self.rig)
+        adapters = RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels, _PATIENCE_S)
+        self._pipeline = InputPipeline(settings, adapters, self.health)
+        self._pipeline.use(self.rig)
         self.most_frames = max(bag.count([camera.image]) for camera in self.rig.cameras)
 
     def frames(self) -> Iterator[Frame]:
@@ -39,19 +39,19 @@ class Recording:
         return chain([next(frames)], frames)
 
     def _read(self) -> Iterator[Frame]:
-        bag, intake = self._bag, self._intake
+        bag, pipeline = self._bag, self._pipeline
         # What is sent once holds from the start, wherever the recorder happened to put it.
         infos = [first for c in self.rig.cameras for first in islice(bag.messages([c.info]), 1)]
         for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
-            intake.take(topic, message)
+            pipeline.take(topic, message)
 
         images = [camera.image for camera in self.rig.cameras]
         poses = [topics.TF, self.rig.odometry]
-        for topic, self._logged_ns, message in in_order(bag, intake.topics, images, poses):
-            yield from intake.take(topic, message)
-        yield from intake.finish()
+        for topic, self._logged_ns, message in in_order(bag, pipeline.topics, images, poses):
+            yield from pipeline.take(topic, message)
+        yield from pipeline.finish()
         if not self.health.pose_source:
-            cause = self.health.last_drop or intake.skew_problem()
+            cause = self.health.last_drop or pipeline.skew_problem()
             raise FieryError(f"{bag.path} gives no frame. {cause} {bag.damage}".strip())
 
 

@@ -14,7 +14,7 @@ from fiery_ros.inputs.drivers import RigMessages
 from fiery_ros.inputs.topics import TF_STATIC
 from fiery_ros.message_fields import Message
 from fiery_ros.node import DEMO_NAMESPACE
-from fiery_ros.node.toolkit import new
+from fiery_ros.node.adapters import new
 from fiery_ros.sim import DEMO_SEED, RATE_HZ
 from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import load_rig

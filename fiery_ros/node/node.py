@@ -16,13 +16,13 @@ from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.heap import releasing_regularly
-from fiery_ros.inputs.intake import Intake
+from fiery_ros.inputs.pipeline import InputPipeline
 from fiery_ros.message_fields import Message
 from fiery_ros.node import READY
+from fiery_ros.node.adapters import message_class, new, ros_adapters
 from fiery_ros.node.parameters import declare_settings
 from fiery_ros.node.scoring import serve_scores
 from fiery_ros.node.subscriptions import Subscriptions
-from fiery_ros.node.toolkit import message_class, new, ros_toolkit
 from fiery_ros.outputs.table import DIAGNOSTICS, diagnostics, outputs_of
 from fiery_ros.prediction.history import Window
 from fiery_ros.prediction.predictor import Predictor
@@ -42,8 +42,8 @@ class FieryNode(Node):  # type: ignore[misc]
         super().__init__(NODE_NAME)
         self._settings = declare_settings(self)
         self._health = Health(monotonic)
-        self._intake = Intake(self._settings, ros_toolkit(), self._health)
-        self._inputs = Subscriptions(self, self._settings, self._intake, self._take)
+        self._pipeline = InputPipeline(self._settings, ros_adapters(), self._health)
+        self._inputs = Subscriptions(self, self._settings, self._pipeline, self._take)
         self._predictor: Predictor | None = None
         self._newest: queue.SimpleQueue[Window] = queue.SimpleQueue()
         serve_scores(self, lambda: self._predictor.latest if self._predictor else None)
@@ -67,7 +67,7 @@ class FieryNode(Node):  # type: ignore[misc]
             )
             for output in outputs_of(predictor.config)
         }
-        self._predictor, self._intake.receive = predictor, predictor.receive
+        self._predictor, self._pipeline.receive = predictor, predictor.receive
         self._health.loaded(engine.description, engine.passed_over)
         self.get_logger().info(f"{READY}, with {engine.description}.")
 
@@ -89,7 +89,7 @@ class FieryNode(Node):  # type: ignore[misc]
             release_if_due()
 
     def _take(self, topic: str, message: Message) -> None:
-        for frame in self._intake.take(topic, message):
+        for frame in self._pipeline.take(topic, message):
             if self._predictor is None:
                 self._health.skipped()
                 continue
@@ -107,7 +107,7 @@ class FieryNode(Node):  # type: ignore[misc]
 
     def _tick(self) -> None:
         self._inputs.refresh()
-        report = self._health.report(self._intake.skew_problem)
+        report = self._health.report(self._pipeline.skew_problem)
         stamp_ns = self.get_clock().now().nanoseconds
         name = self.get_fully_qualified_name().lstrip("/")
         self._diagnostics.publish(diagnostics(new, name, stamp_ns, report))

@@ -10,7 +10,7 @@ from rclpy.node import Node
 from fiery_ros.errors import FieryError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.message_fields import Message, frame_name, header, stamp_ns_of
-from fiery_ros.node.toolkit import new
+from fiery_ros.node.adapters import new
 from fiery_ros.planning.shoot import score_paths
 from fiery_ros.prediction.result import Prediction
 

@@ -7,9 +7,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from fiery_ros.inputs import topics
-from fiery_ros.inputs.intake import Intake
+from fiery_ros.inputs.pipeline import InputPipeline
 from fiery_ros.message_fields import Message
-from fiery_ros.node.toolkit import message_class
+from fiery_ros.node.adapters import message_class
 from fiery_ros.settings import Settings
 
 _DEPTHS = {topics.IMAGE: 5, topics.COMPRESSED_IMAGE: 5, topics.CAMERA_INFO: 5, topics.ODOMETRY: 100}
@@ -22,9 +22,13 @@ _TF_QOS = {
 
 class Subscriptions:
     def __init__(
-        self, node: Node, settings: Settings, intake: Intake, take: Callable[[str, Message], None]
+        self,
+        node: Node,
+        settings: Settings,
+        pipeline: InputPipeline,
+        take: Callable[[str, Message], None],
     ) -> None:
-        self._node, self._settings, self._intake, self._take = node, settings, intake, take
+        self._node, self._settings, self._pipeline, self._take = node, settings, pipeline, take
         self._types: dict[str, str] = {}
         self._description = ""
         self._open: dict[str, Subscription] = {}
@@ -39,14 +43,14 @@ class Subscriptions:
                 self._types[topic] = kinds[0]
 
         rig = topics.find_rig(self._types, self._settings)
-        if rig != self._intake.rig:
-            self._intake.use(rig)
+        if rig != self._pipeline.rig:
+            self._pipeline.use(rig)
         description = _describe(rig)
         if description != self._description and (rig.cameras or rig.unused):
             self._description = description
             node.get_logger().info(description)
 
-        wanted = [topic for topic in self._intake.topics if self._types.get(topic) in _DEPTHS]
+        wanted = [topic for topic in self._pipeline.topics if self._types.get(topic) in _DEPTHS]
         for topic in self._open.keys() - wanted:
             node.destroy_subscription(self._open.pop(topic))
         for topic in wanted:

@@ -9,9 +9,9 @@ from rclpy.serialization import deserialize_message
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.inputs.images import read_image
 from fiery_ros.inputs.topics import IMAGE
+from fiery_ros.node.adapters import message_class, ros_adapters
 from fiery_ros.node.node import FieryNode
 from fiery_ros.node.subscriptions import Subscriptions
-from fiery_ros.node.toolkit import message_class, ros_toolkit
 from fiery_ros.settings import RULES
 from support import faults, recorded, swatches
 
@@ -32,7 +32,7 @@ def parameters():
 
 
 def encodings():
-    pixels_of = ros_toolkit().pixels_of
+    pixels_of = ros_adapters().pixels_of
     for encoding, pixels in swatches.RAW:
         for padding in (0, 2, 12):
             data = typestore().serialize_cdr(
@@ -60,9 +60,9 @@ def bursts():
 
 def faulty_rigs():
     for seed in range(30):
-        faults.chaos(ros_toolkit, seed)
+        faults.chaos(ros_adapters, seed)
     for words in faults.CAMERA_FAULTS:
-        faults.camera_fails(ros_toolkit, words)
+        faults.camera_fails(ros_adapters, words)
 
 
 for check in parameters, encodings, bursts, faulty_rigs:

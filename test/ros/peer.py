@@ -14,7 +14,7 @@ from fiery_ros.bags.typestore import typestore
 from fiery_ros.bags.writer import create_bag
 from fiery_ros.message_fields import stamp_ns_of
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.node.toolkit import message_class
+from fiery_ros.node.adapters import message_class
 from fiery_ros.outputs.table import outputs_of
 
 OUTPUTS = {f"/fiery/{output.name}": output.message_type for output in outputs_of(ModelConfig())}

@@ -7,7 +7,7 @@ import rclpy
 from rclpy.qos import DurabilityPolicy
 
 from fiery_ros.message_fields import header, stamp_ns_of
-from fiery_ros.node.toolkit import new
+from fiery_ros.node.adapters import new
 from fiery_ros.srv import ScorePaths
 
 rclpy.init()

@@ -1,6 +1,6 @@
-"""Faults of real rigs, for `Intake` on any toolkit: replay's, or ROS 2's own packages.
+"""Faults of real rigs, for `InputPipeline` on any adapters: replay's, or ROS 2's own packages.
 
-Each check takes `toolkit()`, which makes a live toolkit, and raises if the intake does wrong.
+Each check takes `adapters()`, which makes a live adapters, and raises if the pipeline does wrong.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from fiery_ros import FrameError, Settings
 from fiery_ros import message_fields as fields
 from fiery_ros.diagnostics.health import Health, Level
 from fiery_ros.inputs import topics
-from fiery_ros.inputs.intake import Intake
+from fiery_ros.inputs.pipeline import InputPipeline
 from fiery_ros.prediction.history import Entry, History
 from support import drive
 
@@ -56,29 +56,29 @@ def send(cameras, rate_hz, seconds):
     return [*poses, *images]
 
 
-def take(toolkit, cameras, sent):
+def take(adapters, cameras, sent):
     """The frames that come out, the health at each arrival, and the health at the end."""
-    tools, now_s, got, reports = toolkit(), 0.0, [], []
+    tools, now_s, got, reports = adapters(), 0.0, [], []
     health, history, new = Health(lambda: now_s), History(3, 0.5), tools.new
     health.loaded("none")
-    intake = Intake(Settings(), tools, health)
-    intake.use(
+    pipeline = InputPipeline(Settings(), tools, health)
+    pipeline.use(
         topics.Rig(tuple(topics.CameraTopics(f"/{c}/image", "/info") for c in range(cameras)))
     )
-    intake.take("/info", new("sensor_msgs/CameraInfo", width=1, height=1, k=np.eye(3).ravel()))
+    pipeline.take("/info", new("sensor_msgs/CameraInfo", width=1, height=1, k=np.eye(3).ravel()))
     mount = "base_link", "camera", drive.CAMERAS[0].base_from_camera
-    intake.take("/tf_static", fields.transforms(new, 0, [mount]))
+    pipeline.take("/tf_static", fields.transforms(new, 0, [mount]))
 
     for one in sorted(sent, key=lambda one: one.arrives_s):
         now_s = one.arrives_s
         if one.camera is None:
             link = "odom", "base_link", drive.odom_from_base(one.stamp_ns)
-            frames = intake.take("/tf", fields.transforms(new, one.stamp_ns, [link]))
+            frames = pipeline.take("/tf", fields.transforms(new, one.stamp_ns, [link]))
         else:
             image = partial(new, "sensor_msgs/Image", height=1, width=1, step=3, encoding="rgb8")
             pixel = np.array([one.camera, *divmod(one.moment, 256)], np.uint8)
             header = fields.header(new, one.stamp_ns, "camera")
-            frames = intake.take(f"/{one.camera}/image", image(header=header, data=pixel))
+            frames = pipeline.take(f"/{one.camera}/image", image(header=header, data=pixel))
         for frame in frames:
             shown = [exposure.image()[0, 0].tolist() for exposure in frame.exposures]
             try:
@@ -91,12 +91,12 @@ def take(toolkit, cameras, sent):
                 health.predicted(SimpleNamespace(compute_s=0))
             got.append(Got(now_s, {c: 256 * high + low for c, high, low in shown}, bool(window)))
         if one.camera is None:
-            reports.append((now_s, health.report(intake.skew_problem)))
+            reports.append((now_s, health.report(pipeline.skew_problem)))
     assert all(len({*frame.moments.values()}) == 1 for frame in got), "A frame mixes two moments."
     return got, reports, health
 
 
-def chaos(toolkit, seed):
+def chaos(adapters, seed):
     """From 1.5 to 4.5 s, messages are lost, doubled, delayed and reordered, and time goes back."""
     rng = np.random.default_rng(seed)
     cameras, rate_hz = int(rng.choice([1, 2, 3, 6, 6, 12])), int(rng.choice([2, 10, 12, 15, 30]))
@@ -114,7 +114,7 @@ def chaos(toolkit, seed):
                 delay_s = rng.exponential(0.15) * (rng.random() < delaying)
                 sent.append(replace(one, arrives_s=min(one.arrives_s + delay_s, 4.5)))
 
-    got, reports, _ = take(toolkit, cameras, sent)
+    got, reports, _ = take(adapters, cameras, sent)
 
     calm = [frame for frame in got if frame.at_s > 4.5 + HISTORY_S + 1 / rate_hz]
     moments = [min(frame.moments.values()) for frame in calm]
@@ -144,7 +144,7 @@ CAMERA_FAULTS = {
 }
 
 
-def camera_fails(toolkit, words, broken=(5,), rate_hz=12, from_s=2):
+def camera_fails(adapters, words, broken=(5,), rate_hz=12, from_s=2):
     """Until 4 s. The rest go on within half a second, and diagnostics name it within one."""
     sent = [
         CAMERA_FAULTS[words](one)
@@ -153,7 +153,7 @@ def camera_fails(toolkit, words, broken=(5,), rate_hz=12, from_s=2):
         for one in send(6, rate_hz, 6)
     ]
 
-    got, reports, health = take(toolkit, 6, [*filter(None, sent)])
+    got, reports, health = take(adapters, 6, [*filter(None, sent)])
 
     assert max(b.at_s - a.at_s for a, b in pairwise(got)) <= 0.5 + 1 / rate_hz + 0.01
     assert [min(frame.moments.values()) for frame in got] == [*range(1, 6 * rate_hz)]

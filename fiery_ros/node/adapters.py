@@ -17,18 +17,18 @@ from fiery_ros.errors import first_line
 from fiery_ros.geometry import Pose
 from fiery_ros.inputs.cadence import QUEUE_IMAGES
 from fiery_ros.inputs.images import Pixels, is_plain, unpack_pixels
-from fiery_ros.inputs.intake import Toolkit
+from fiery_ros.inputs.pipeline import RosAdapters
 from fiery_ros.inputs.poses import TF_CACHE_S
 from fiery_ros.message_fields import Message, pose_of
 
 
-def ros_toolkit() -> Toolkit:
+def ros_adapters() -> RosAdapters:
     bridge = CvBridge()
 
     def pixels_of(image: Message) -> Pixels:
         return np.asarray(bridge.imgmsg_to_cv2(image)) if is_plain(image) else unpack_pixels(image)
 
-    return Toolkit(new, _Tf2Buffer(), _Synchroniser, pixels_of)
+    return RosAdapters(new, _Tf2Buffer(), _Synchroniser, pixels_of)
 
 
 @cache

@@ -15,7 +15,7 @@ from fiery_ros.bags.typestore import new
 from fiery_ros.diagnostics.health import Health
 from fiery_ros.inputs import topics
 from fiery_ros.inputs.images import unpack_pixels
-from fiery_ros.inputs.intake import Intake, Toolkit
+from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
 from support import drive, recorded, variants
 
 
@@ -51,10 +51,10 @@ def test_gives_the_frames_of_the_drive(read, variant):
 
 
 def test_each_image_is_handed_on_as_it_arrives_once_its_calibration_is_known():
-    intake, received, frames = (
-        Intake(
+    pipeline, received, frames = (
+        InputPipeline(
             Settings(),
-            Toolkit(new, TransformTree(), StampSynchroniser, unpack_pixels),
+            RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels),
             Health(lambda: 0.0),
         ),
         [],
@@ -65,15 +65,15 @@ def test_each_image_is_handed_on_as_it_arrives_once_its_calibration_is_known():
         r for r in recorded.records(drive.stamps(2)) if r.topic[:6] in (*names, "/tf", "/tf_st")
     ]
     records.insert(3, records.pop(2))  # The first image, before its calibration
-    intake.use(topics.find_rig({r.topic: r.message.__msgtype__ for r in records}, Settings()))
+    pipeline.use(topics.find_rig({r.topic: r.message.__msgtype__ for r in records}, Settings()))
 
     def receive(topic, calibration, image):
         received.append((topic[:6], calibration, len(frames)))
         return f"started {len(received)}"
 
-    intake.receive = receive
+    pipeline.receive = receive
     for record in records:
-        frames += intake.take(record.topic, record.message)
+        frames += pipeline.take(record.topic, record.message)
 
     assert received == [(names[i], drive.CALIBRATION, done) for i, done in [(1, 0), (0, 1), (1, 1)]]
     first, *others = (exposure.image for frame in frames for exposure in frame.exposures)

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class RosAdapters:
     """What ROS 2's own packages give the node, and `bags/` gives replay."""
 
     new: Factory
@@ -45,10 +45,10 @@ class _Arrival:
     source: ImageSource
 
 
-class Intake:
-    def __init__(self, settings: Settings, toolkit: Toolkit, health: Health) -> None:
-        self._settings, self._toolkit, self._health = settings, toolkit, health
-        self._poses = Poses(settings, toolkit.transforms, toolkit.new)
+class InputPipeline:
+    def __init__(self, settings: Settings, adapters: RosAdapters, health: Health) -> None:
+        self._settings, self._adapters, self._health = settings, adapters, health
+        self._poses = Poses(settings, adapters.transforms, adapters.new)
         self._infos: dict[str, Message] = {}
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
@@ -61,8 +61,8 @@ class Intake:
         self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
         self._health.watch([*self._index_of])
         self._drop_waiting("The set of input topics changed.")
-        toolkit, max_skew_s = self._toolkit, self._settings.max_skew_s
-        matcher = Matcher(len(rig.cameras), max_skew_s, toolkit.patience_s, toolkit.synchroniser)
+        adapters, max_skew_s = self._adapters, self._settings.max_skew_s
+        matcher = Matcher(len(rig.cameras), max_skew_s, adapters.patience_s, adapters.synchroniser)
         self._sorter = Sorter([*self._index_of], matcher, self._health, self._restart)
 
     @property
@@ -110,7 +110,7 @@ class Intake:
 
     def _take_image(self, topic: str, image: Message) -> None:
         index = self._index_of[topic]
-        source: ImageSource = partial(read_image, topic, image, self._toolkit.pixels_of)
+        source: ImageSource = partial(read_image, topic, image, self._adapters.pixels_of)
         if self.receive:
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
                 source = self.receive(topic, self._calibration(self.rig.cameras[index]), source)
