@@ -19,5 +19,4 @@ fiery:
     # For cameras that tf lacks: the image's frame_id, metres, and radians as in a URDF.
     # mounts: ["cam_front 1.7 0 1.5 0 0 0", "cam_back 0 0 1.5 0 0 3.1416"]
 
-    max_skew_s: 0.06
     pose_timeout_s: 1.0

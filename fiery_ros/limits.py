@@ -6,6 +6,7 @@ IMAGE_PIXELS = 40_000_000  # 8K has 33 million.
 SAMPLES = 64
 PATHS = 20_000  # In one call
 FOOTPRINT_M = 40, 6
+WAITING_IMAGES = 32  # Of one camera, for their frames
 WAITING_FRAMES = 64  # For their poses
 HISTORY_FRAMES = 256
 CHECKPOINT_BYTES = 2_000_000_000

@@ -61,7 +61,7 @@ class Settings:
         "", "The ego's frame: on the ground, x forward, z up. If empty, it is found."
     )
     max_skew_s: float = _setting(
-        0.06, "The most that the stamps of one frame's images may differ.", limits=(0.001, 0.25)
+        0.5, "The most that the stamps of one frame's images may differ.", limits=(0.001, 0.5)
     )
     pose_timeout_s: float = _setting(
         1.0, "How long a frame waits for its poses and calibration.", limits=(0.0, 5.0)

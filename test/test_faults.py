@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.diagnostics.health import Level
@@ -13,10 +12,10 @@ from support import drive, faults
 
 
 def adapters():
-    return RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels)
+    return RosAdapters(new, TransformTree(), unpack_pixels)
 
 
-@pytest.mark.parametrize("seed", [*range(30), 215, 276])
+@pytest.mark.parametrize("seed", [*range(30), 32, 167, 215, 276])
 def test_chaos_mixes_no_moments_and_ends_in_predictions(seed):
     faults.chaos(adapters, seed)
 
@@ -89,19 +88,62 @@ def test_mixed_rates_and_jitter_cost_no_view(rates_hz, jitter_s, least):
     assert {len(frame.moments) for frame in got} == {len(rates_hz)}
 
 
-@pytest.mark.parametrize(
-    ("from_moment", "words"), [(0, "span at least 207 ms"), (7, "/2/image is out of step")]
-)
-def test_a_camera_that_is_out_of_step_makes_no_frames_of_its_own(from_moment, words):
+@pytest.mark.parametrize("from_moment", [0, 7])
+def test_a_camera_that_shifts_against_the_others_stays_in_their_frames(from_moment):
     sent = faults.send(6, 2, 15)
     for one in sent:
         if one.camera == 2 and one.moment >= from_moment:
             one.arrives_s, one.stamp_ns = one.arrives_s + 0.191, one.stamp_ns + 191_000_000
 
-    got, reports, _ = faults.take(adapters, 6, sent)
+    got, *_ = faults.take(adapters, 6, sent)
 
-    assert [len(frame.moments) for frame in got] == ([6] * 6 + [5] * 22 if from_moment else [])
-    assert any(words in report[-1].message for at_s, report in reports if at_s > 13)
+    assert [len(frame.moments) for frame in got] == [6] * 29
+
+
+@pytest.mark.parametrize("check", faults.TIMING, ids=lambda check: check.__name__)
+def test_timing(check):
+    check(adapters)
+
+
+def test_frames_stay_whole_and_apart_on_the_uneven_ticks_of_nuscenes():
+    """Its 12 Hz are intervals of 100, 100 and 50 ms, which leave 7 ms between two triggers."""
+    sent = faults.send(6, 20, 8)
+    sent = [one for one in sent if one.camera is None or one.moment % 5 in (0, 1, 3)]
+    for one in sent:
+        if one.camera is not None:
+            one.stamp_ns = (
+                drive.START_NS + one.moment * 50_000_000 + int(drive.STAGGER_NS[one.camera])
+            )
+            one.arrives_s = (one.stamp_ns - drive.START_NS) / 1e9
+
+    got, _, health = faults.take(adapters, 6, sent)
+
+    moments = sorted({one.moment for one in sent if one.moment >= 20})
+    assert [frame.moments for frame in got[-len(moments) :]] == [
+        dict.fromkeys(range(6), moment) for moment in moments
+    ]
+    assert not any(camera.lost for camera in health.cameras.values())
+
+
+@pytest.mark.parametrize("rate_hz", [2, 15])
+@pytest.mark.parametrize("first_camera", range(1, 6))
+def test_input_that_starts_within_a_trigger_mixes_no_frames(rate_hz, first_camera):
+    sent = faults.send(6, rate_hz, 3)
+    sent = [one for one in sent if one.moment != 1 or one.camera >= first_camera]
+
+    got, _, health = faults.take(adapters, 6, sent)
+
+    assert len(got) + health.frames["incomplete"] == 3 * rate_hz - 1
+    assert [len(frame.moments) for frame in got[-(3 * rate_hz - 2) :]] == [6] * (3 * rate_hz - 2)
+
+
+def test_a_pause_of_all_input_costs_no_frame():
+    sent = [one for one in faults.send(6, 10, 9) if not 30 <= one.moment < 60]
+
+    got, _, health = faults.take(adapters, 6, sent)
+
+    assert [frame.moments[5] for frame in got] == [*range(1, 30), *range(60, 90)]
+    assert health.frames["incomplete"] == 0
 
 
 @pytest.mark.parametrize("cameras", [1, 6])

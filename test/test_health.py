@@ -8,15 +8,17 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     health = Health(lambda: now_s)
 
     def overall():
-        status = health.report(lambda: "Skewed.")[-1]
+        status = health.report()[-1]
         return status.level, status.message.split(":")[0]
 
     assert overall() == (Level.ERROR, "No cameras")
     health.watch(["/a", "/b"])
+    now_s += 0.8
     health.heard("/a")
     assert overall() == (Level.ERROR, "/b is silent")
     health.heard("/b")
-    assert overall() == (Level.ERROR, "Skewed.")
+    health.suspect("/b", "/b is frozen")
+    assert overall() == (Level.ERROR, "/b is frozen")
     health.matched(["/a", "/b"])
     health.waiting("No mount")
     assert overall() == (Level.ERROR, "No mount")
@@ -55,3 +57,52 @@ def test_the_engine_status_says_why_a_better_backend_is_not_running():
     engine = health.report()[-2]
     assert (engine.name, engine.level) == ("engine", Level.WARN)
     assert engine.message == "torch. tensorrt failed: no."
+
+
+def predicting(health):
+    health.loaded("torch")
+    health.watch(["/a"])
+    health.heard("/a")
+    health.matched(["/a"])
+    health.posed("tf")
+    health.added(has_history=True)
+    health.predicted(SimpleNamespace(compute_s=0.1), latency_s=0.2)
+
+
+def test_a_bag_that_has_not_started_is_paused_or_has_ended_is_not_silent():
+    wall_s, simulated_s = 100.0, 0.0
+    health = Health(lambda: wall_s, lambda: simulated_s)
+
+    def after(wall_step_s, simulated_step_s):
+        nonlocal wall_s, simulated_s
+        wall_s, simulated_s = wall_s + wall_step_s, simulated_s + simulated_step_s
+        report = health.report()
+        return max(status.level for status in report), report[-1].message.split(":")[0]
+
+    assert after(60, 0) == (Level.WARN, "Waiting for the engine. Loading.")
+    health.loaded("torch")
+    assert after(60, 0) == (Level.WARN, "Simulated time has not started")
+    health.watch(["/a"])
+    assert after(1, 1.7e9) == after(60, 0) == (Level.WARN, "Simulated time has not started")
+    predicting(health)
+    assert after(5, 0.5) == (Level.OK, "Predicting.")
+    assert after(60, 0) == (Level.WARN, "Simulated time stands still")
+    assert after(0.1, -30) == (Level.OK, "Predicting.")
+    assert after(3, 0.3) == (Level.ERROR, "/a is silent")
+
+
+def test_a_forecast_that_hangs_is_an_error_while_frames_keep_coming():
+    now_s = 0.0
+    health = Health(lambda: now_s)
+    predicting(health)
+
+    with health.forecasting():
+        now_s = 3.0
+        health.heard("/a")
+        health.matched(["/a"])
+        health.posed("tf")
+        hanging = health.report()[-1]
+
+    assert (hanging.level, hanging.values["age_s"]) == (Level.ERROR, 3)
+    assert "a forecast has been running for 3 s" in hanging.message
+    assert health.report()[-1].level == Level.OK

@@ -9,7 +9,6 @@ from fiery_ros import FieryError, Settings
 from fiery_ros import message_fields as fields
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
-from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.diagnostics.health import Health
@@ -54,7 +53,7 @@ def test_each_image_is_handed_on_as_it_arrives_once_its_calibration_is_known():
     pipeline, received, frames = (
         InputPipeline(
             Settings(),
-            RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels),
+            RosAdapters(new, TransformTree(), unpack_pixels),
             Health(lambda: 0.0),
         ),
         [],
@@ -75,7 +74,7 @@ def test_each_image_is_handed_on_as_it_arrives_once_its_calibration_is_known():
     for record in records:
         frames += pipeline.take(record.topic, record.message)
 
-    assert received == [(names[i], drive.CALIBRATION, done) for i, done in [(1, 0), (0, 1), (1, 1)]]
+    assert received == [(names[i], drive.CALIBRATION, done) for i, done in [(1, 0), (0, 0), (1, 0)]]
     first, *others = (exposure.image for frame in frames for exposure in frame.exposures)
     assert callable(first)
     assert others == ["started 1", "started 2", "started 3"]
@@ -83,42 +82,87 @@ def test_each_image_is_handed_on_as_it_arrives_once_its_calibration_is_known():
 
 @pytest.mark.parametrize(("rate_hz", "stagger"), [(12, 1), (15, 1), (30, 0), (30, 0.2)])
 @pytest.mark.parametrize("camera", range(6))
-def test_a_lost_image_costs_its_frame_and_mixes_none(read, rate_hz, stagger, camera):
+def test_a_lost_image_costs_only_its_view_and_mixes_no_frames(read, rate_hz, stagger, camera):
     stamps_ns = drive.stamps(8, rate_hz) - (drive.STAGGER_NS * (1 - stagger)).astype(int)
     lost = (f"/cam_{camera}/image", stamps_ns[3, camera])
     records = [r for r in recorded.records(stamps_ns) if (r.topic[:12], r.logged_ns) != lost]
 
     frames, health = read(records)
 
-    assert stamps_of(frames) == np.delete(stamps_ns, 3, axis=0).tolist()
-    assert sum(camera.counts["unmatched"] for camera in health.cameras.values()) == 5
-    assert (
-        health.frames["incomplete"],
-        health.cameras[frames[0].exposures[camera].camera.name].lost,
-    ) == (1, 1)
+    expected_ns = stamps_ns.tolist()
+    del expected_ns[3][camera]
+    assert stamps_of(frames) == expected_ns
+    counts = [(c.lost, c.frames_without, c.counts["unmatched"]) for c in health.cameras.values()]
+    assert counts == [(1, 1, 0) if index == camera else (0, 0, 0) for index in range(6)]
+    assert health.frames["incomplete"] == 0
 
 
 def test_an_image_that_comes_after_a_newer_frame_is_not_used(read):
-    stamps_ns = drive.stamps(4, rate_hz=10)
+    stamps_ns = drive.stamps(6, rate_hz=10)
     records = recorded.records(stamps_ns)
     for record in records:
-        if (record.topic, record.logged_ns) == ("/cam_0/image_raw", stamps_ns[1, 0]):
-            record.logged_ns = int(stamps_ns[3, 0]) - 1
+        if (record.topic, record.logged_ns) == ("/cam_0/image_raw", stamps_ns[3, 0]):
+            record.logged_ns = int(stamps_ns[5, 0]) - 1
+
+    frames, health = read(sorted(records, key=lambda record: record.logged_ns))
+
+    expected_ns = stamps_ns.tolist()
+    del expected_ns[3][0]
+    assert stamps_of(frames) == expected_ns
+    assert health.cameras["/cam_0/image_raw"].counts["unmatched"] == 1
+
+
+@pytest.mark.parametrize("poses_late_s", [-0.6, 0, 0.25])
+@pytest.mark.parametrize("poses", [variants.tf_only, variants.odometry_only])
+@pytest.mark.parametrize(("count", "rate_hz"), [(30, 2), (3, 2), (20, 10)])
+def test_a_loop_loses_no_frame_and_takes_no_pose_from_the_lap_before(
+    read, count, rate_hz, poses, poses_late_s
+):
+    stamps_ns, records = drive.stamps(count, rate_hz), []
+    for lap in range(3):
+        for record in poses(recorded.records(stamps_ns)):
+            record.logged_ns += round(lap * (count / rate_hz + max(poses_late_s, 0)) * 1e9)
+            if record.topic == "/tf":
+                record.message.transforms[0].transform.translation.z += lap
+            if record.topic == "/odom":
+                record.message.pose.pose.position.z += lap
+            record.logged_ns += round(poses_late_s * 1e9) * (record.topic in ("/tf", "/odom"))
+            records.append(record)
 
     frames, _ = read(sorted(records, key=lambda record: record.logged_ns))
 
-    assert stamps_of(frames) == stamps_ns[[0, 2, 3]].tolist()
+    assert stamps_of(frames) == 3 * stamps_ns.tolist()
+    laps = [round(e.odom_from_base[2, 3]) - 12 for frame in frames for e in frame.exposures]
+    assert laps == np.repeat(range(3), 6 * count).tolist()
 
 
-def test_frames_go_on_after_time_goes_back(read):
-    stamps_ns = drive.stamps(30, rate_hz=2)
-    once = recorded.records(stamps_ns)
-    again = [replace(record, logged_ns=record.logged_ns + 10**11) for record in once]
+@pytest.mark.parametrize(
+    ("cameras", "tf", "has_other_tf"),
+    [("/demo", "/demo", False), ("/demo", "/demo", True), ("", "/robot1", False)],
+)
+def test_tf_may_lie_in_a_namespace(read, cameras, tf, has_other_tf):
+    stamps_ns = drive.stamps(3)
+    records = variants.tf_only(recorded.records(stamps_ns))
+    records = [replace(r, topic=(tf if "/tf" in r.topic else cameras) + r.topic) for r in records]
+    other = recorded.tf("/tf", drive.START_NS, ("odom", "base_link", np.eye(4)))
 
-    frames, _ = read(once + again)
+    frames, _ = read([other] * has_other_tf + records)
 
-    # The image that shows the jump clears the poses, its own too.
-    assert stamps_of(frames) == [*stamps_ns.tolist(), *stamps_ns[1:].tolist()]
+    assert stamps_of(frames) == stamps_ns.tolist()
+    np.testing.assert_allclose(frames[0].odom_from_base, drive.odom_from_base(frames[0].stamp_ns))
+
+
+@pytest.mark.parametrize("second", ["/gps/odom", "/odom"])
+def test_the_odometry_in_use_stays_when_a_second_topic_appears(read, second):
+    stamps_ns = drive.stamps(8)
+    records = variants.odometry_only(recorded.records(stamps_ns))
+    records = [replace(r, topic=r.topic.replace("/odom", "/wheel/odom")) for r in records]
+    records += [recorded.odometry(int(ns), np.eye(4), topic=second) for ns in stamps_ns[4:, 0]]
+
+    frames, _ = read(sorted(records, key=lambda record: record.logged_ns))
+
+    assert stamps_of(frames) == stamps_ns.tolist()
+    assert {frame.pose_source for frame in frames} == {"/wheel/odom"}
 
 
 def test_poses_are_never_extrapolated(read):

@@ -48,7 +48,7 @@ def test_files_as_people_type_them(load, text):
     ("line", "words"),
     [
         ("max_skew: 0.1", "no setting 'max_skew': did you mean max_skew_s"),
-        ("max_skew_s: 60", "max_skew_s is 60: it must be a number from 0.001 to 0.25"),
+        ("max_skew_s: 60", "max_skew_s is 60: it must be a number from 0.001 to 0.5"),
         ("max_skew_s: .nan", "max_skew_s is nan"),
         ("samples: 2.5", "samples is 2.5: it must be a whole number from 1 to 64"),
         ("samples: .inf", "samples is inf"),

@@ -16,13 +16,13 @@ def run() -> None:
     from fiery_ros.message_fields import stamp_ns_of
     from fiery_ros.node import node
 
-    load, take, forecast = node.load_engine, node.FieryNode._take, node.Predictor.forecast
+    load, take, forecast = node.load_engine, node.FrameFilter.add, node.Predictor.forecast
     report, engine_s = node.Health.predicted, Counter()
 
-    def noting_take(self, topic, message):
+    def noting_take(self, message, topic):
         if hasattr(message, "data"):
             frames[stamp_ns_of(message)]["taken"] = monotonic()
-        take(self, topic, message)
+        take(self, message, topic)
 
     def noting_forecast(self, window):
         engine_s.clear()
@@ -36,7 +36,7 @@ def run() -> None:
         report(self, prediction, latency_s)
 
     node.load_engine = lambda *given: timed_engine(engine_s, load(*given), int(sys.argv[1]))
-    node.FieryNode._take, node.Predictor.forecast = noting_take, noting_forecast
+    node.FrameFilter.add, node.Predictor.forecast = noting_take, noting_forecast
     node.Health.predicted = noting_report
     run_node()
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
+from math import inf
 
 from fiery_ros.bags.order import in_order
 from fiery_ros.bags.reader import FOREIGN_CURE, Bag
-from fiery_ros.bags.synchroniser import StampSynchroniser
 from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.camera import Frame
@@ -17,8 +17,7 @@ from fiery_ros.inputs.images import unpack_pixels
 from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
 from fiery_ros.settings import Settings
 
-# No one waits for a replay, so a camera that was merely logged late can be waited for.
-_PATIENCE_S = 4.0
+_NO_FRAME = "Its cameras never send together: put them on one clock."
 
 
 class Recording:
@@ -28,7 +27,7 @@ class Recording:
         self.rig, settings = rig_of(bag, settings), _absolute(settings)
         _check_topics(bag, self.rig, settings)
         self.health = Health(lambda: self._logged_ns / NS_PER_S)
-        adapters = RosAdapters(new, TransformTree(), StampSynchroniser, unpack_pixels, _PATIENCE_S)
+        adapters = RosAdapters(new, TransformTree(), unpack_pixels)
         self._pipeline = InputPipeline(settings, adapters, self.health)
         self._pipeline.use(self.rig)
         self.most_frames = max(bag.count([camera.image]) for camera in self.rig.cameras)
@@ -42,21 +41,37 @@ class Recording:
         bag, pipeline = self._bag, self._pipeline
         # What is sent once holds from the start, wherever the recorder happened to put it.
         infos = [first for c in self.rig.cameras for first in islice(bag.messages([c.info]), 1)]
-        for topic, _, message in [*bag.messages([topics.TF_STATIC]), *infos]:
+        for topic, _, message in [*bag.messages([self.rig.tf_static]), *infos]:
             pipeline.take(topic, message)
 
         images = [camera.image for camera in self.rig.cameras]
-        poses = [topics.TF, self.rig.odometry]
+        poses = [self.rig.tf, self.rig.odometry]
         for topic, self._logged_ns, message in in_order(bag, pipeline.topics, images, poses):
             yield from pipeline.take(topic, message)
         yield from pipeline.finish()
         if not self.health.pose_source:
-            cause = self.health.last_drop or pipeline.skew_problem()
+            problems = (camera.problem for camera in self.health.cameras.values())
+            cause = self.health.last_drop or next(filter(None, problems), _NO_FRAME)
             raise FieryError(f"{bag.path} gives no frame. {cause} {bag.damage}".strip())
 
 
 def rig_of(bag: Bag, settings: Settings) -> topics.Rig:
-    return topics.find_rig(bag.types, _absolute(settings))
+    return topics.find_rig(bag.types, _absolute(settings), _odometry_in_use(bag, settings))
+
+
+def _odometry_in_use(bag: Bag, settings: Settings) -> str:
+    """Of several topics, the one that is alone at the first frame, and that a node would keep."""
+    odometries = [topic for topic, kind in bag.types.items() if kind == topics.ODOMETRY]
+    if len(odometries) < 2:
+        return ""
+
+    def first_ns(wanted: list[str]) -> float:
+        return next((logged_ns for _, logged_ns, _ in bag.messages(wanted)), inf)
+
+    images = [topic for topic, kind in bag.types.items() if kind in topics.IMAGES]
+    until_ns = first_ns(images) + settings.pose_timeout_s * NS_PER_S
+    early = [topic for topic in odometries if first_ns([topic]) <= until_ns]
+    return early[0] if len(early) == 1 else ""
 
 
 def _absolute(settings: Settings) -> Settings:
@@ -89,7 +104,7 @@ def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
         require(rig.odometry, f"nothing on {rig.odometry}: correct the setting odometry_topic.")
     elif not (settings.odom_frame and settings.base_frame):
         require(
-            topics.TF,
+            rig.tf,
             "no ego poses: record /tf or a nav_msgs/Odometry topic; among several of those, "
             "set odometry_topic.",
         )

@@ -77,7 +77,7 @@ def _report(summary: dict[str, Any], out: Path) -> None:
                 f"{camera['unreadable']}. Its bearings are unknown there."
             )
     if summary["frames_incomplete"]:
-        print(f"Frames passed over for a lost image: {summary['frames_incomplete']}")
+        print(f"Frames passed over for lost images: {summary['frames_incomplete']}")
     if summary["frames_dropped"]:
         print(f"Frames dropped: {summary['frames_dropped']}. The last: {summary['last_drop']}")
     print(f"Wrote {count} prediction{'s' * (count != 1)} to {out}")

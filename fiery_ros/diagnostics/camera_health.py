@@ -2,10 +2,10 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 # Above the 0.6 s that may lie between nuScenes' keyframes.
 SILENCE_S = 0.7
-_QUIET_S = 0.25
 SHOWN_S = 2.0  # How long a passing fault stays in the report
 NEVER_S = float("-inf")
 _LOSS_WINDOW, _TOLERATED_LOSS = 30, 0.15
@@ -13,15 +13,17 @@ _LOSS_WINDOW, _TOLERATED_LOSS = 30, 0.15
 
 @dataclass
 class CameraHealth:
+    watched_s: float
     images: int = 0
     matched: int = 0
     lost: int = 0
     unreadable: int = 0
     frames_without: int = 0
-    heard_s: float = NEVER_S
+    heard_s: deque[float] = field(default_factory=lambda: deque(maxlen=4))
     is_left_out: bool = False  # Of the newest frame
-    suspicion: str = ""  # Why that may be
-    last_suspicion: str = ""
+    is_late: bool = False
+    problem: str = ""  # Since it was last in a frame
+    last_problem: str = ""
     read_error: str = ""
     read_error_s: float = NEVER_S
     recently_lost: deque[int] = field(default_factory=lambda: deque(maxlen=_LOSS_WINDOW))
@@ -36,14 +38,14 @@ class CameraHealth:
             "frames_without": self.frames_without,
         }
 
-    def fault(self, topic: str, now_s: float) -> str:
-        """Why its view is missing from the predictions; empty if it is not."""
-        quiet_s = now_s - self.heard_s
-        if quiet_s > SILENCE_S or (self.is_left_out and quiet_s > _QUIET_S and not self.suspicion):
+    def fault(self, topic: str, now_s: float, has_frames: bool) -> str:
+        """Why its view is missing from the predictions; empty if it is not, or only by a loss."""
+        interval_s = min((b - a for a, b in pairwise(self.heard_s)), default=0)
+        quiet_s = now_s - max(self.heard_s, default=self.watched_s)
+        if quiet_s > max(SILENCE_S, 1.5 * interval_s) or (self.is_late and not self.problem):
             return f"{topic} is silent: start its driver, or leave it out of the setting cameras."
-        if self.is_left_out:
-            astray = f"{topic} is out of step with the others: synchronise it, and check its link."
-            return self.suspicion or astray
+        if self.problem and (self.is_left_out or not has_frames):
+            return self.problem
         return self.read_error if now_s - self.read_error_s <= SHOWN_S else ""
 
     def loss(self, topic: str) -> str:

@@ -1,16 +1,20 @@
 """Counts what became of every image and frame, and says in words what is wrong."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from fiery_ros.diagnostics.camera_health import NEVER_S, SHOWN_S, SILENCE_S, CameraHealth
+from fiery_ros.diagnostics.input_clock import InputClock
 from fiery_ros.prediction.result import Prediction
 
 DROPS_FOR_ERROR = 3
 # Slower than this, one forecast's first step is past before the next forecast is there.
 TOO_SLOW_S = 0.5
+# A forecast hangs once it has run for this long, and for several times as long as the last.
+HANG_S, HANG_FACTOR = 2.0, 3
 
 
 class Level(IntEnum):
@@ -30,10 +34,17 @@ class Status:
 
 
 class Health:
-    """Times are on `clock_s`: the wall's in the node, and the recording's in replay."""
+    """`wall_s` is the wall's clock in the node, and the recording's in replay.
 
-    def __init__(self, clock_s: Callable[[], float]) -> None:
-        self._clock_s = clock_s
+    With `simulated_s`, the inputs are judged on that time, so a slow or paused bag is no fault.
+    """
+
+    def __init__(
+        self, wall_s: Callable[[], float], simulated_s: Callable[[], float] | None = None
+    ) -> None:
+        self._wall_s = wall_s
+        self._input_clock = InputClock(wall_s, simulated_s) if simulated_s else None
+        self._clock_s = self._input_clock.now_s if self._input_clock else wall_s
         self.engine = Status("engine", Level.WARN, "Loading.")
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
@@ -46,6 +57,8 @@ class Health:
         self._drops_since_prediction = 0
         self._matched_s = self._posed_s = self._dropped_s = NEVER_S
         self._wait = ""
+        self._predicted_s: float | None = None  # These two are on the wall.
+        self._forecast_started_s: float | None = None
 
     def building(self, activity: str) -> None:
         self.engine = Status("engine", Level.WARN, activity)
@@ -56,11 +69,12 @@ class Health:
             self.engine = Status("engine", Level.WARN, " ".join([f"{description}.", *passed_over]))
 
     def watch(self, cameras: Sequence[str]) -> None:
-        self.cameras = {name: self.cameras.get(name, CameraHealth()) for name in cameras}
+        now_s = self._clock_s()
+        self.cameras = {name: self.cameras.get(name, CameraHealth(now_s)) for name in cameras}
 
     def heard(self, camera: str) -> None:
         self.cameras[camera].images += 1
-        self.cameras[camera].heard_s = self._clock_s()
+        self.cameras[camera].heard_s.append(self._clock_s())
 
     def lost(self, camera: str, images: int) -> None:
         """So many are missing before one that has come."""
@@ -69,24 +83,24 @@ class Health:
 
     def suspect(self, camera: str, cause: str) -> None:
         """Why frames will lack the camera, if they do."""
-        self.cameras[camera].suspicion = self.cameras[camera].last_suspicion = cause
+        self.cameras[camera].problem = self.cameras[camera].last_problem = cause
 
     def unreadable(self, camera: str, error: Exception) -> None:
         if health := self.cameras.get(camera):
             health.unreadable += 1
             health.read_error, health.read_error_s = str(error), self._clock_s()
 
-    def matched(self, cameras: Collection[str]) -> None:
+    def matched(self, cameras: Collection[str], late: Collection[str] = ()) -> None:
         self._matched_s = self._clock_s()
         for name, camera in self.cameras.items():
-            camera.is_left_out = name not in cameras
+            camera.is_left_out, camera.is_late = name not in cameras, name in late
             camera.matched += not camera.is_left_out
             camera.frames_without += camera.is_left_out
             if not camera.is_left_out:
-                camera.suspicion = ""
+                camera.problem = ""
 
-    def incomplete(self, moments: int) -> None:
-        self.frames["incomplete"] += moments
+    def incomplete(self, frames: int) -> None:
+        self.frames["incomplete"] += frames
 
     def waiting(self, cause: str) -> None:
         self._wait = cause
@@ -106,20 +120,28 @@ class Health:
         self._drops_since_prediction += 1
         self.last_drop, self._dropped_s = cause, self._clock_s()
 
+    @contextmanager
+    def forecasting(self) -> Iterator[None]:
+        self._forecast_started_s = self._wall_s()
+        try:
+            yield
+        finally:
+            self._forecast_started_s = None
+
     def predicted(self, prediction: Prediction, latency_s: float | None = None) -> None:
         self.frames["predicted"] += 1
         self._drops_since_prediction = 0
         self.compute_s, self.latency_s = prediction.compute_s, latency_s
+        self._predicted_s = self._wall_s()
 
-    def report(self, skew_problem: Callable[[], str] = lambda: "") -> list[Status]:
-        """The overall status comes last. `skew_problem` is asked when images form no frames."""
+    def report(self) -> list[Status]:
+        """The overall status comes last."""
         cameras = [self._camera(name, camera) for name, camera in self.cameras.items()]
         pose = self._pose()
-        timings = {"compute_s": self.compute_s, "latency_s": self.latency_s}
+        age_s = None if self._predicted_s is None else self._wall_s() - self._predicted_s
+        timings = {"compute_s": self.compute_s, "latency_s": self.latency_s, "age_s": age_s}
         values: dict[str, object] = {k: round(v, 4) for k, v in timings.items() if v is not None}
-        overall = Status(
-            "prediction", *self._overall(cameras, pose, skew_problem), {**self.frames, **values}
-        )
+        overall = Status("prediction", *self._overall(cameras, pose), {**self.frames, **values})
         return [*cameras, pose, self.engine, overall]
 
     def _since(self, time_s: float) -> float:
@@ -128,10 +150,12 @@ class Health:
     def _camera(self, topic: str, camera: CameraHealth) -> Status:
         name = f"camera {topic}"
         values: dict[str, object] = {**camera.counts}
-        if fault := camera.fault(topic, self._clock_s()):
+        if fault := camera.fault(topic, self._clock_s(), self._since(self._matched_s) <= SILENCE_S):
             return Status(name, Level.ERROR, fault, values)
         if loss := camera.loss(topic):
             return Status(name, Level.WARN, loss, values)
+        if not camera.images:
+            return Status(name, Level.WARN, f"Waiting for the first image on {topic}.", values)
         return Status(name, Level.OK, "Receiving.", values)
 
     def _pose(self) -> Status:
@@ -143,9 +167,29 @@ class Health:
             return Status("pose", Level.ERROR, self._wait)
         return Status("pose", Level.WARN, "No recent frame to look up a pose for.")
 
-    def _overall(
-        self, cameras: Sequence[Status], pose: Status, skew_problem: Callable[[], str]
-    ) -> tuple[Level, str]:
+    def _hang(self) -> str:
+        started_s = self._forecast_started_s
+        running_s = 0 if started_s is None else self._wall_s() - started_s
+        if running_s <= max(HANG_S, HANG_FACTOR * (self.compute_s or 0)):
+            return ""
+        return (
+            f"No prediction, as a forecast has been running for {running_s:.0f} s: "
+            "check the GPU and the machine's load, or restart the node."
+        )
+
+    def _overall(self, cameras: Sequence[Status], pose: Status) -> tuple[Level, str]:
+        if hang := self._hang():
+            return Level.ERROR, hang
+        level, message = self._condition(cameras, pose)
+        standstill = self._input_clock.standstill() if self._input_clock else ""
+        # A fault that the input has shown stays on view when the bag ends.
+        if not standstill or (level is Level.ERROR and self.cameras):
+            return level, message
+        if not self._has_engine:
+            return Level.WARN, f"Waiting for the engine. {self.engine.message}"
+        return Level.WARN, standstill
+
+    def _condition(self, cameras: Sequence[Status], pose: Status) -> tuple[Level, str]:
         if not self.cameras:
             return Level.ERROR, "No cameras: publish images beside a camera_info, or set cameras."
         faults = [status.message for status in cameras if status.level is Level.ERROR]
@@ -154,8 +198,6 @@ class Health:
             return Level.ERROR, faults[0]
         if pose.level is Level.ERROR:
             return Level.ERROR, pose.message
-        if is_stalled and (problem := skew_problem()):
-            return Level.ERROR, problem
         if not self._has_engine:
             return Level.WARN, f"Waiting for the engine. {self.engine.message}"
         if self._since(self._dropped_s) <= SHOWN_S:
@@ -164,6 +206,8 @@ class Health:
         if faults:
             blind = f"{len(faults)} of {len(cameras)} cameras are out, and their bearings unknown."
             return Level.WARN, " ".join([blind, *faults])
+        if self._matched_s > NEVER_S and self._since(self._matched_s) > SHOWN_S:
+            return Level.ERROR, "No new frame: most images are lost, or come too seldom."
         if not self._has_history:
             return Level.WARN, "The history is not full: it needs frames one model step apart."
         for status in cameras:

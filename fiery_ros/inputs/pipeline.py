@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +13,12 @@ from fiery_ros.camera import Calibration, Camera, Exposure, Frame, ImageSource
 from fiery_ros.diagnostics.health import Health
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
+from fiery_ros.inputs import assembler
 from fiery_ros.inputs.calibration import read_calibration
 from fiery_ros.inputs.ego_source import EgoSource
 from fiery_ros.inputs.images import Pixels, read_image
-from fiery_ros.inputs.matching import Images, Matcher, Synchroniser
 from fiery_ros.inputs.poses import Poses, TransformBuffer
-from fiery_ros.inputs.sorter import Sorter
-from fiery_ros.inputs.topics import TF, TF_STATIC, CameraTopics, Rig
+from fiery_ros.inputs.topics import CameraTopics, Rig
 from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
 from fiery_ros.settings import Settings
 
@@ -32,9 +31,7 @@ class RosAdapters:
 
     new: Factory
     transforms: TransformBuffer
-    synchroniser: Callable[[int], Synchroniser]
     pixels_of: Callable[[Message], Pixels]
-    patience_s: float = 0.35  # How long the other cameras wait for one that has fallen silent
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,9 @@ class _Arrival:
 
     header: Message
     source: ImageSource
+
+
+Images = dict[str, _Arrival]  # By topic
 
 
 class InputPipeline:
@@ -54,30 +54,34 @@ class InputPipeline:
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
         self.receive: Callable[[str, Calibration, ImageSource], ImageSource] | None = None
-        self.use(Rig())
+        self.rig = Rig()
+        self._cameras: dict[str, CameraTopics] = {}
+        self._assembler = assembler.FrameAssembler((), settings.max_skew_s)
+        self.odometry_in_use = ""  # The topic that gave the last frame its poses, if one did
 
     def use(self, rig: Rig) -> None:
+        if rig.cameras != self.rig.cameras:
+            self._follow(self._assembler.finish())
+            self._release(-inf)
+            self._cameras = {camera.image: camera for camera in rig.cameras}
+            self._assembler = assembler.FrameAssembler([*self._cameras], self._settings.max_skew_s)
+            self._health.watch([*self._cameras])
         self.rig = rig
-        self._index_of = {camera.image: index for index, camera in enumerate(rig.cameras)}
-        self._health.watch([*self._index_of])
-        self._drop_waiting("The set of input topics changed.")
-        adapters, max_skew_s = self._adapters, self._settings.max_skew_s
-        matcher = Matcher(len(rig.cameras), max_skew_s, adapters.patience_s, adapters.synchroniser)
-        self._sorter = Sorter([*self._index_of], matcher, self._health, self._restart)
 
     @property
     def topics(self) -> list[str]:
         """Everything that `take` wants."""
         cameras = [topic for camera in self.rig.cameras for topic in (camera.info, camera.image)]
-        return [TF_STATIC, TF, *filter(None, [self.rig.odometry]), *dict.fromkeys(cameras)]
+        poses = filter(None, [self.rig.tf_static, self.rig.tf, self.rig.odometry])
+        return [*poses, *dict.fromkeys(cameras)]
 
     def take(self, topic: str, message: Message) -> list[Frame]:
         """The frames that `message` completes. It does not wait for any decoding."""
-        if topic in (TF, TF_STATIC):
-            self._poses.add_transforms(message, static=topic == TF_STATIC)
+        if topic in (self.rig.tf, self.rig.tf_static):
+            self._poses.add_transforms(message, static=topic == self.rig.tf_static)
         elif topic == self.rig.odometry:
             self._poses.add_odometry(topic, message)
-        elif topic in self._index_of:
+        elif topic in self._cameras:
             self._take_image(topic, message)
         else:
             self._infos[topic] = message
@@ -86,36 +90,37 @@ class InputPipeline:
 
     def finish(self) -> list[Frame]:
         """At the end of the input, stop waiting."""
-        self._waiting += self._sorter.finish()
+        self._follow(self._assembler.finish())
         self._release(-inf)
         return self._hand_over()
-
-    def skew_problem(self) -> str:
-        return self._sorter.matcher.skew_problem()
 
     def _hand_over(self) -> list[Frame]:
         frames, self._ready = self._ready, []
         return frames
 
-    def _restart(self, last: Sequence[Images]) -> None:
-        """Time has gone back. What its last run has left gets the poses that there are."""
-        self._waiting += last
-        self._release(-inf)
-        self._poses.clear()
-
-    def _drop_waiting(self, cause: str) -> None:
-        while self._waiting:
-            self._waiting.pop()
-            self._health.dropped(cause)
-
     def _take_image(self, topic: str, image: Message) -> None:
-        index = self._index_of[topic]
+        self._health.heard(topic)
         source: ImageSource = partial(read_image, topic, image, self._adapters.pixels_of)
         if self.receive:
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
-                source = self.receive(topic, self._calibration(self.rig.cameras[index]), source)
-        matched = self._sorter.add(index, _Arrival(image.header, source))
-        self._waiting += matched
+                source = self.receive(topic, self._calibration(self._cameras[topic]), source)
+        self._follow(self._assembler.add(topic, stamp_ns_of(image), _Arrival(image.header, source)))
+
+    def _follow(self, events: Iterable[assembler.Event]) -> None:
+        for event in events:
+            match event:
+                case assembler.Assembled(images, late):
+                    self._health.matched(images, late)
+                    self._waiting.append(images)
+                case assembler.Incomplete(frames):
+                    self._health.incomplete(frames)
+                case assembler.ImagesLost(camera, count):
+                    self._health.lost(camera, count)
+                case assembler.CameraFault(camera, problem):
+                    self._health.suspect(camera, f"{camera} {problem}")
+                case assembler.ClockReset():
+                    self._release(-inf)  # With the poses received so far
+                    self._poses.restart()
 
     def _release(self, timeout_s: float) -> None:
         """Frames leave in order. One that lacks something waits until newer images time it out."""
@@ -138,7 +143,8 @@ class InputPipeline:
         return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES
 
     def _frame(self, images: Images) -> Frame:
-        pairs = [(self.rig.cameras[index], images[index]) for index in sorted(images)]
+        pairs = [(self._cameras[topic], image) for topic, image in images.items()]
+        self._poses.advance_to(_stamp_ns(images))
         source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
         # The newest image's pose comes last, so asking for it first fails soonest.
         self._poses.odom_from_base(source, _stamp_ns(images))
@@ -146,6 +152,7 @@ class InputPipeline:
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
         if self._poses.given_mounts and len(pairs) == len(self.rig.cameras):
             self._check_mounts({self._camera_frame(*pair) for pair in pairs})
+        self.odometry_in_use = source.name if source.odometry else ""
         return Frame(exposures, source.odom, source.base, source.name)
 
     def _check_mounts(self, camera_frames: set[str]) -> None:

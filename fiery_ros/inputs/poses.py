@@ -1,6 +1,7 @@
 """Ego poses and camera mounts, from tf and odometry messages."""
 
 import math
+from bisect import bisect_left, insort
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, Pose, make_pose
+from fiery_ros.inputs.clock_jumps import BEHIND_NS
 from fiery_ros.inputs.ego_source import (
     EgoSource,
     Link,
@@ -26,7 +28,7 @@ TF_CACHE_S = 10
 # Across this, a hard turn or brake puts an interpolated pose about one cell off.
 MAX_POSE_GAP_S = 1.2
 
-_GAPS_KEPT = 10  # More than fit into the buffer.
+_TRANSFORMS_KEPT = 256  # Of each link, to fill the buffer anew
 _STANDSTILL_MPS = 0.5
 
 
@@ -42,10 +44,21 @@ class TransformBuffer(Protocol):
 
 @dataclass
 class _Timeline:
-    """When a moving link was heard. The buffer would interpolate across any gap."""
+    """What has come of one moving link."""
 
-    newest_ns: int
-    gaps_ns: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=_GAPS_KEPT))
+    stamps_ns: list[int] = field(default_factory=list)  # In the buffer, which bridges any gap
+    recent: deque[Message] = field(default_factory=lambda: deque(maxlen=_TRANSFORMS_KEPT))
+    # Far behind the buffer's newest. Poses may show a jump back before the images do, or after.
+    held: deque[Message] = field(default_factory=lambda: deque(maxlen=_TRANSFORMS_KEPT))
+
+    def holds_nearer(self, stamp_ns: int) -> bool:
+        return bool(self.held) and 2 * stamp_ns < stamp_ns_of(self.held[-1]) + self.stamps_ns[-1]
+
+    def suited_to(self, stamp_ns: int) -> list[Message]:
+        if not self.holds_nearer(stamp_ns):
+            return [*self.recent]
+        first_ns = stamp_ns_of(self.held[0])
+        return [*(t for t in self.recent if stamp_ns_of(t) < first_ns), *self.held]
 
 
 class Poses:
@@ -60,9 +73,15 @@ class Poses:
             name: _pose(numbers) for name, numbers in map(parse_mount, settings.mounts)
         }
 
-    def clear(self) -> None:
-        self._buffer.clear()
-        self._timelines.clear()
+    def restart(self) -> None:
+        """The cameras' time has gone back, so only the poses that went back too still count."""
+        self._refill([t for timeline in self._timelines.values() for t in timeline.held])
+
+    def advance_to(self, stamp_ns: int) -> None:
+        """Call before a frame's lookups. Where held poses suit it better, they take over."""
+        timelines = self._timelines.values()
+        if any(line.holds_nearer(stamp_ns) for line in timelines):
+            self._refill([t for line in timelines for t in line.suited_to(stamp_ns)])
 
     def add_transforms(self, message: Message, static: bool) -> None:
         for transform in message.transforms:
@@ -140,29 +159,35 @@ class Poses:
             return  # As tf2 would, but so that it counts towards a gap.
         parent, child = map(frame_name, (transform.header.frame_id, transform.child_frame_id))
         self._links[child] = Link(parent, static)
-        if not static:
-            self._note_stamp(child, stamp_ns_of(transform))
-        self._buffer.add(transform, static)
+        if static:
+            self._buffer.add(transform, static)
+        else:
+            self._add_moving(self._timelines.setdefault(child, _Timeline()), transform)
 
-    def _note_stamp(self, child: str, stamp_ns: int) -> None:
-        timeline = self._timelines.setdefault(child, _Timeline(stamp_ns))
-        ahead_s = (stamp_ns - timeline.newest_ns) / NS_PER_S
-        if ahead_s > MAX_POSE_GAP_S:
-            timeline.gaps_ns.append((timeline.newest_ns, stamp_ns))
-        elif ahead_s < -TF_CACHE_S and child in self._ego_links:
-            self.clear()  # Or the buffer would refuse all poses until they pass its newest.
-        timeline.newest_ns = max(timeline.newest_ns, stamp_ns)
-        # One stray stamp from the future opens a gap, which the true poses then fill.
-        for gap in [gap for gap in timeline.gaps_ns if gap[0] < stamp_ns < gap[1]]:
-            timeline.gaps_ns.remove(gap)
-            sides = (gap[0], stamp_ns), (stamp_ns, gap[1])
-            timeline.gaps_ns += [(a, b) for a, b in sides if b - a > MAX_POSE_GAP_S * NS_PER_S]
+    def _add_moving(self, line: _Timeline, transform: Message) -> None:
+        stamp_ns = stamp_ns_of(transform)
+        if line.stamps_ns and stamp_ns <= line.stamps_ns[-1] - (0 if line.held else BEHIND_NS):
+            line.held.append(transform)
+            return
+        line.held.clear()
+        line.recent.append(transform)
+        insort(line.stamps_ns, stamp_ns)
+        del line.stamps_ns[: bisect_left(line.stamps_ns, stamp_ns - TF_CACHE_S * NS_PER_S)]
+        self._buffer.add(transform, static=False)
+
+    def _refill(self, transforms: list[Message]) -> None:
+        self._buffer.clear()
+        self._timelines.clear()
+        for transform in sorted(transforms, key=stamp_ns_of):
+            self._add(transform, static=False)
 
     def _refuse_gap(self, stamp_ns: int) -> None:
         for timeline in filter(None, map(self._timelines.get, self._ego_links)):
-            for start_ns, end_ns in timeline.gaps_ns:
-                if start_ns < stamp_ns < end_ns:
-                    raise LookupError(f"there is none for {(end_ns - start_ns) / NS_PER_S:.1f} s")
+            after = bisect_left(stamps_ns := timeline.stamps_ns, stamp_ns)
+            if 0 < after < len(stamps_ns) and stamps_ns[after] != stamp_ns:
+                gap_s = (stamps_ns[after] - stamps_ns[after - 1]) / NS_PER_S
+                if gap_s > MAX_POSE_GAP_S:
+                    raise LookupError(f"there is none for {gap_s:.1f} s")
 
 
 def _pose(numbers: list[float]) -> Pose:

@@ -1,7 +1,7 @@
 """Finds the rig among topics, by the same rules on a live graph and in a bag."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fiery_ros.errors import FieryError
@@ -41,21 +41,24 @@ class CameraTopics:
 class Rig:
     cameras: tuple[CameraTopics, ...] = ()
     odometry: str = ""
+    tf: str = TF
+    tf_static: str = TF_STATIC
     # What the search for cameras passed over: images that lack a camera_info, and all such topics.
     uncalibrated: tuple[CameraTopics, ...] = field(default=(), compare=False)
     unused: tuple[str, ...] = field(default=(), compare=False)
 
 
-def find_rig(types: Mapping[str, str], settings: Settings) -> Rig:
+def find_rig(types: Mapping[str, str], settings: Settings, odometry_in_use: str = "") -> Rig:
     """`types` maps each topic that has messages or a publisher to its type."""
     _check_named_types(types, settings)
     odometries = [topic for topic, kind in types.items() if kind == ODOMETRY]
     # Several can disagree, or belong to other vehicles.
     found = odometries[0] if len(odometries) == 1 else "/odom" if "/odom" in odometries else ""
-    odometry = settings.odometry_topic or found
+    odometry = settings.odometry_topic or odometry_in_use or found
     if settings.cameras:
         infos = settings.camera_infos or (_info_beside(topic, types) for topic in settings.cameras)
-        return Rig(tuple(map(CameraTopics, settings.cameras, infos)), odometry)
+        cameras = tuple(map(CameraTopics, settings.cameras, infos))
+        return Rig(cameras, odometry, *_tf_topics(types, cameras))
 
     sources = _image_sources(types)
     cameras = tuple(source for source in sources if types.get(source.info) == CAMERA_INFO)
@@ -66,7 +69,19 @@ def find_rig(types: Mapping[str, str], settings: Settings) -> Rig:
         for topic, kind in sorted(types.items())
         if kind in (*IMAGES, CAMERA_INFO) and not f"{topic}/".startswith(used)
     )
-    return Rig(cameras, odometry, tuple(s for s in sources if s not in cameras), unused)
+    uncalibrated = tuple(source for source in sources if source not in cameras)
+    return Rig(cameras, odometry, *_tf_topics(types, cameras), uncalibrated, unused)
+
+
+def _tf_topics(types: Mapping[str, str], cameras: Sequence[CameraTopics]) -> tuple[str, str]:
+    """Those of the innermost namespace that holds all cameras, or else of the only one with tf."""
+    topics = [t for t, kind in types.items() if kind == TF_MESSAGE and t.endswith((TF, TF_STATIC))]
+    namespaces = {topic.rpartition("/")[0] for topic in topics}
+    around = [n for n in namespaces if all(camera.image.startswith(f"{n}/") for camera in cameras)]
+    only = namespaces.pop() if len(namespaces) == 1 else ""
+    namespace = max(around, key=len, default=only) if cameras else ""
+    tf, tf_static = (namespace + t if namespace + t in topics else t for t in (TF, TF_STATIC))
+    return tf, tf_static
 
 
 def _check_named_types(types: Mapping[str, str], settings: Settings) -> None:

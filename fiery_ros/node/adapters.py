@@ -1,21 +1,19 @@
-"""rclpy's messages, tf2_ros, message_filters and cv_bridge, as `messages/` wants them."""
+"""rclpy's messages, tf2_ros and cv_bridge, in the form that `inputs/` takes."""
 
 from array import array
-from collections.abc import Sequence
+from contextlib import redirect_stderr
 from functools import cache
 from importlib import import_module
+from io import StringIO
 from typing import Any
 
 import numpy as np
-from cv_bridge import CvBridge
-from message_filters import ApproximateTimeSynchronizer, SimpleFilter
 from rclpy.duration import Duration
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException
 
-from fiery_ros.errors import first_line
+from fiery_ros.errors import FieryError, first_line
 from fiery_ros.geometry import Pose
-from fiery_ros.inputs.cadence import QUEUE_IMAGES
 from fiery_ros.inputs.images import Pixels, is_plain, unpack_pixels
 from fiery_ros.inputs.pipeline import RosAdapters
 from fiery_ros.inputs.poses import TF_CACHE_S
@@ -23,12 +21,30 @@ from fiery_ros.message_fields import Message, pose_of
 
 
 def ros_adapters() -> RosAdapters:
-    bridge = CvBridge()
+    bridge = _working_bridge()
 
     def pixels_of(image: Message) -> Pixels:
         return np.asarray(bridge.imgmsg_to_cv2(image)) if is_plain(image) else unpack_pixels(image)
 
-    return RosAdapters(new, _Tf2Buffer(), _Synchroniser, pixels_of)
+    return RosAdapters(new, _Tf2Buffer(), pixels_of)
+
+
+def _working_bridge() -> Any:
+    """cv_bridge loads OpenCV and its own compiled part only for the first image, so try one."""
+    try:
+        with redirect_stderr(StringIO()):  # NumPy prints a traceback of its own on a mismatch.
+            from cv_bridge import CvBridge
+
+            bridge = CvBridge()
+            pixel = np.zeros(3, np.uint8)
+            size = {"width": 1, "height": 1, "step": 3}
+            bridge.imgmsg_to_cv2(new("sensor_msgs/Image", encoding="rgb8", data=pixel, **size))
+    except Exception as error:  # A compiled module fails to load in many ways.
+        raise FieryError(
+            f"cv_bridge cannot be imported ({first_line(error)}): install it with rosdep, "
+            "and the NumPy that it was built for, which is usually numpy<2."
+        ) from error
+    return bridge
 
 
 @cache
@@ -51,8 +67,12 @@ def new(message_type: str, /, **fields: Any) -> Message:
 class _Tf2Buffer:
     def __init__(self) -> None:
         self._buffer = Buffer(cache_time=Duration(seconds=TF_CACHE_S))
+        self._static: dict[str, Message] = {}
 
     def add(self, transform: Message, static: bool) -> None:
+        self._static.pop(transform.child_frame_id, None)
+        if static:
+            self._static[transform.child_frame_id] = transform
         store = self._buffer.set_transform_static if static else self._buffer.set_transform
         store(transform, "default_authority")
 
@@ -64,19 +84,6 @@ class _Tf2Buffer:
         return pose_of(stamped.transform)
 
     def clear(self) -> None:
-        self._buffer.clear()
-
-
-class _Synchroniser:
-    def __init__(self, cameras: int) -> None:
-        self._inputs = [SimpleFilter() for _ in range(cameras)]
-        self._synchroniser = ApproximateTimeSynchronizer(self._inputs, QUEUE_IMAGES, slop=0.0)
-        self.queues: list[dict[int, Message]] = self._synchroniser.queues
-        # The callback runs under a lock that an exception would leave held, so it only collects.
-        self._matches: list[Sequence[Message]] = []
-        self._synchroniser.registerCallback(lambda *images: self._matches.append(images))
-
-    def add(self, camera: int, image: Message, max_skew_ns: int) -> Sequence[Message] | None:
-        self._synchroniser.slop = Duration(nanoseconds=max_skew_ns)
-        self._inputs[camera].signalMessage(image)
-        return self._matches.pop() if self._matches else None
+        self._buffer.clear()  # From tf2 0.45.7 on, that drops static transforms too.
+        for transform in [*self._static.values()]:
+            self.add(transform, static=True)

@@ -1,6 +1,5 @@
 """Runs the node, or the demo's publisher, until Ctrl-C or SIGTERM."""
 
-import logging
 import os
 import signal
 from collections.abc import Callable
@@ -23,8 +22,6 @@ def main(run: Callable[[], None]) -> int:
     # and then leave the cores to the engine and to DDS.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:
         _init_ros()
         run()

@@ -8,19 +8,20 @@ from time import monotonic
 
 from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from fiery_ros.camera import Frame
 from fiery_ros.diagnostics.health import Health, Level, Status
 from fiery_ros.engines import load_engine
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.heap import releasing_regularly
 from fiery_ros.inputs.pipeline import InputPipeline
-from fiery_ros.message_fields import Message
 from fiery_ros.node import READY
 from fiery_ros.node.adapters import message_class, new, ros_adapters
-from fiery_ros.node.parameters import declare_settings
+from fiery_ros.node.frame_filter import FrameFilter
+from fiery_ros.node.parameters import SettingsNode
+from fiery_ros.node.rosout import forward_logging
 from fiery_ros.node.scoring import serve_scores
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.outputs.table import DIAGNOSTICS, diagnostics, outputs_of
@@ -37,13 +38,17 @@ LATCHED = QoSProfile(
 )
 
 
-class FieryNode(Node):  # type: ignore[misc]
+class FieryNode(SettingsNode):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
-        self._settings = declare_settings(self)
-        self._health = Health(monotonic)
+        forward_logging(self)
+        self._settings = self.declare_settings()
+        is_simulated = self.get_parameter("use_sim_time").value
+        self._health = Health(monotonic, self._now_s if is_simulated else None)
         self._pipeline = InputPipeline(self._settings, ros_adapters(), self._health)
-        self._inputs = Subscriptions(self, self._settings, self._pipeline, self._take)
+        frames = FrameFilter(self._pipeline)
+        frames.registerCallback(self._add)
+        self._inputs = Subscriptions(self, self._settings, frames)
         self._predictor: Predictor | None = None
         self._newest: queue.SimpleQueue[Window] = queue.SimpleQueue()
         serve_scores(self, lambda: self._predictor.latest if self._predictor else None)
@@ -75,7 +80,9 @@ class FieryNode(Node):  # type: ignore[misc]
         release_if_due = releasing_regularly()
         while keep_going():
             try:
-                prediction = predictor.forecast(self._newest.get(timeout=TICK_S))
+                window = self._newest.get(timeout=TICK_S)
+                with self._health.forecasting():
+                    prediction = predictor.forecast(window)
             except queue.Empty:
                 continue
             except FrameError as error:
@@ -84,30 +91,31 @@ class FieryNode(Node):  # type: ignore[misc]
             for output, publisher in publishers.items():
                 if publisher.get_subscription_count():
                     publisher.publish(output.build(new, prediction))
-            latency_ns = self.get_clock().now().nanoseconds - prediction.stamp_ns
-            self._health.predicted(prediction, latency_ns / NS_PER_S)
+            self._health.predicted(prediction, self._now_s() - prediction.stamp_ns / NS_PER_S)
             release_if_due()
 
-    def _take(self, topic: str, message: Message) -> None:
-        for frame in self._pipeline.take(topic, message):
-            if self._predictor is None:
+    def _now_s(self) -> float:
+        return float(self.get_clock().now().nanoseconds / NS_PER_S)
+
+    def _add(self, frame: Frame) -> None:
+        if self._predictor is None:
+            self._health.skipped()
+            return
+        try:
+            window = self._predictor.add(frame)
+        except FrameError as error:
+            self._health.dropped(str(error))
+            return
+        self._health.added(has_history=window is not None)
+        if window:
+            with suppress(queue.Empty):
+                self._newest.get_nowait()
                 self._health.skipped()
-                continue
-            try:
-                window = self._predictor.add(frame)
-            except FrameError as error:
-                self._health.dropped(str(error))
-                continue
-            self._health.added(has_history=window is not None)
-            if window:
-                with suppress(queue.Empty):
-                    self._newest.get_nowait()
-                    self._health.skipped()
-                self._newest.put(window)
+            self._newest.put(window)
 
     def _tick(self) -> None:
         self._inputs.refresh()
-        report = self._health.report(self._pipeline.skew_problem)
+        report = self._health.report()
         stamp_ns = self.get_clock().now().nanoseconds
         name = self.get_fully_qualified_name().lstrip("/")
         self._diagnostics.publish(diagnostics(new, name, stamp_ns, report))

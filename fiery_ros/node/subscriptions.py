@@ -1,39 +1,36 @@
 """Follows the graph: finds the rig on it, and subscribes as its publishers offer."""
 
-from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
+from message_filters import Subscriber
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
 
 from fiery_ros.inputs import topics
-from fiery_ros.inputs.pipeline import InputPipeline
 from fiery_ros.message_fields import Message
 from fiery_ros.node.adapters import message_class
+from fiery_ros.node.frame_filter import FrameFilter
 from fiery_ros.settings import Settings
 
-_DEPTHS = {topics.IMAGE: 5, topics.COMPRESSED_IMAGE: 5, topics.CAMERA_INFO: 5, topics.ODOMETRY: 100}
-# As tf2_ros' listener has them.
-_TF_QOS = {
-    topics.TF: QoSProfile(depth=100),
-    topics.TF_STATIC: QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
-}
+_DEPTHS = dict.fromkeys([*topics.IMAGES, topics.CAMERA_INFO], 5)
+_DEPTHS |= dict.fromkeys([topics.ODOMETRY, topics.TF_MESSAGE], 100)
+
+
+class _Wanted(NamedTuple):
+    topic: str
+    kind: str
+    is_reliable: bool
+    is_latched: bool
 
 
 class Subscriptions:
-    def __init__(
-        self,
-        node: Node,
-        settings: Settings,
-        pipeline: InputPipeline,
-        take: Callable[[str, Message], None],
-    ) -> None:
-        self._node, self._settings, self._pipeline, self._take = node, settings, pipeline, take
+    def __init__(self, node: Node, settings: Settings, frames: FrameFilter) -> None:
+        self._node, self._settings, self._frames = node, settings, frames
         self._types: dict[str, str] = {}
         self._description = ""
-        self._open: dict[str, Subscription] = {}
-        for topic, qos in _TF_QOS.items():
-            self._subscribe(topic, topics.TF_MESSAGE, qos)
+        self._open: dict[_Wanted, Subscriber] = {}
+        self._connect()
 
     def refresh(self) -> None:
         """A topic once seen stays known, so that a camera whose driver has died is missed."""
@@ -42,50 +39,64 @@ class Subscriptions:
             if topic not in self._types and node.count_publishers(topic):
                 self._types[topic] = kinds[0]
 
-        rig = topics.find_rig(self._types, self._settings)
-        if rig != self._pipeline.rig:
-            self._pipeline.use(rig)
+        pipeline = self._frames.pipeline
+        rig = topics.find_rig(self._types, self._settings, pipeline.odometry_in_use)
+        if any(node.resolve_topic_name(tf) != tf for tf in (topics.TF, topics.TF_STATIC)):
+            rig = replace(rig, tf=topics.TF, tf_static=topics.TF_STATIC)  # A remapping decides.
+        pipeline.use(rig)
         description = _describe(rig)
         if description != self._description and (rig.cameras or rig.unused):
             self._description = description
             node.get_logger().info(description)
+        self._connect()
 
-        wanted = [topic for topic in self._pipeline.topics if self._types.get(topic) in _DEPTHS]
-        for topic in self._open.keys() - wanted:
-            node.destroy_subscription(self._open.pop(topic))
-        for topic in wanted:
-            self._follow(topic)
+    def _connect(self) -> None:
+        wanted = [one for topic in self._frames.pipeline.topics for one in self._wanted(topic)]
+        for stale in self._open.keys() - wanted:
+            self._node.destroy_subscription(self._open.pop(stale).sub)
+        for one in wanted:
+            if one not in self._open:
+                self._open[one] = self._subscribe(one)
 
-    def _follow(self, topic: str) -> None:
+    def _wanted(self, topic: str) -> list[_Wanted]:
+        rig = self._frames.pipeline.rig
         offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(topic)]
-        if not offers:
-            return
-        kind = self._types[topic]
-        qos = QoSProfile(depth=_DEPTHS[kind])
         # Best effort loses most raw images, but is all that connects to a best-effort publisher.
-        if not all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers):
+        is_reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        if topic == rig.tf_static:
+            # Both at all times: a volatile publisher sends once, maybe before the graph shows it.
+            kind = topics.TF_MESSAGE
+            return [_Wanted(topic, kind, True, True), _Wanted(topic, kind, is_reliable, False)]
+        if topic == rig.tf:
+            return [_Wanted(topic, topics.TF_MESSAGE, is_reliable, False)]
+        if not offers or self._types.get(topic) not in _DEPTHS:
+            return [one for one in self._open if one.topic == topic]
+        is_latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        return [_Wanted(topic, self._types[topic], is_reliable, is_latched)]
+
+    def _subscribe(self, wanted: _Wanted) -> Subscriber:
+        qos = QoSProfile(depth=_DEPTHS[wanted.kind])
+        if not wanted.is_reliable:
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
-        if all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers):
+        if wanted.is_latched:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        if topic in self._open:
-            if self._open[topic].qos_profile == qos:
-                return
-            self._node.destroy_subscription(self._open[topic])
-        self._open[topic] = self._subscribe(topic, kind, qos)
+        source = Subscriber if wanted.kind in topics.IMAGES else _DrainingSubscriber
+        subscriber = source(self._node, message_class(wanted.kind), wanted.topic, qos_profile=qos)
+        self._frames.connectInput(subscriber, wanted.topic)
+        return subscriber
 
-    def _subscribe(self, topic: str, kind: str, qos: QoSProfile) -> Subscription:
-        def take_all(message: Message) -> None:
-            """An executor takes one message of each topic in turn, and poses would fall behind."""
-            self._take(topic, message)
-            for _ in range(0 if kind in topics.IMAGES else qos.depth):
-                with subscription.handle:
-                    taken = subscription.handle.take_message(subscription.msg_type, False)
-                if not taken:
-                    break
-                self._take(topic, taken[0])
 
-        subscription = self._node.create_subscription(message_class(kind), topic, take_all, qos)
-        return subscription
+class _DrainingSubscriber(Subscriber):  # type: ignore[misc]
+    """An executor takes one message of each topic in turn, so poses would fall behind images."""
+
+    def callback(self, message: Message) -> None:
+        self.signalMessage(message)
+        for _ in range(self.sub.qos_profile.depth):
+            with self.sub.handle:  # rclpy has no public way to take a message that is waiting.
+                taken = self.sub.handle.take_message(self.sub.msg_type, False)
+            if not taken:
+                break
+            self.signalMessage(taken[0])
 
 
 def _describe(rig: topics.Rig) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fiery_ros.geometry import UNKNOWN, Pose, yaw_of
+from fiery_ros.geometry import NS_PER_S, UNKNOWN, Pose, yaw_of
 from fiery_ros.message_fields import Factory, Message, header, level_pose
 from fiery_ros.planning.costmap import costmap_of
 from fiery_ros.prediction.result import Prediction
@@ -12,7 +12,11 @@ SPEED_UNIT_MPS = 0.5
 
 
 def occupancy(new: Factory, prediction: Prediction, step: int) -> Message:
-    return _grid(new, prediction, prediction.percent[step])
+    """Its `map_load_time` is the time that it is for."""
+    grid = _grid(new, prediction, prediction.percent[step])
+    for_ns = prediction.stamp_ns + round(step * prediction.step_s * NS_PER_S)
+    grid.info.map_load_time = header(new, for_ns).stamp
+    return grid
 
 
 def swept(new: Factory, prediction: Prediction) -> Message:

@@ -1,7 +1,9 @@
-"""The recent frames, and the choice among them of a window one model step apart."""
+"""The recent frames, and the choice among them of a window whose spacing suits the model."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from fiery_ros import limits
@@ -12,7 +14,9 @@ from fiery_ros.prediction.lifted import Lifted
 from fiery_ros.prediction.motion import jumps
 from fiery_ros.preprocess.prepare import Views
 
-STEP_TOLERANCE = 0.3
+# As shares of the model's step: how far a window's length may be off at high frame rates, and how
+# far any one of its gaps may be.
+STEP_TOLERANCE, GAP_TOLERANCE = 0.3, 0.5
 
 
 class PoseNames(NamedTuple):
@@ -37,11 +41,15 @@ class Entry:
 Window = tuple[Entry, ...]
 
 
+def spacing_s(window: Window) -> float:
+    """The mean time between its frames, or 0 for a single one."""
+    return (window[-1].stamp_ns - window[0].stamp_ns) / max(len(window) - 1, 1) / NS_PER_S
+
+
 class History:
     def __init__(self, frames: int, step_s: float) -> None:
         self._frames = frames
         self._step_ns = round(step_s * NS_PER_S)
-        self._tolerance_ns = round(STEP_TOLERANCE * self._step_ns)
         self._entries: deque[Entry] = deque(maxlen=limits.HISTORY_FRAMES)
         self.run = 0  # How often it has started afresh
 
@@ -58,17 +66,38 @@ class History:
                 self.clear()
         entry.run = self.run
         self._entries.append(entry)
-        reach_ns = (self._frames - 1) * (self._step_ns + self._tolerance_ns)
-        self._forget_before(entry.stamp_ns - reach_ns)
+        longest_ns = (self._frames - 1) * (1 + GAP_TOLERANCE) * self._step_ns
+        self._forget_before(entry.stamp_ns - round(longest_ns))
 
-        window = [entry]
-        while len(window) < self._frames:
-            earlier = self._nearest(window[0].stamp_ns - self._step_ns)
-            if earlier is None:
-                return None
-            window.insert(0, earlier)
-        self._forget_before(window[0].stamp_ns)  # No later window starts earlier.
-        return tuple(window)
+        window = self._window() if self._frames > 1 else (entry,)
+        if window:
+            self._forget_before(window[0].stamp_ns)  # No later window starts earlier.
+        return window
+
+    def _window(self) -> Window | None:
+        """The one whose mean spacing is nearest to the step, with its frames spread evenly."""
+        usable = [entry for entry in self._entries if entry.content is not None]
+        gaps, newest = self._frames - 1, usable.pop()
+        if not usable:
+            return None
+        # A low frame rate leaves a difference of up to half its period, and some jitter.
+        slack_ns = max(
+            STEP_TOLERANCE * self._step_ns, 0.6 * (newest.stamp_ns - usable[-1].stamp_ns)
+        )
+
+        def miss_ns(oldest: Entry) -> int:
+            return abs(newest.stamp_ns - gaps * self._step_ns - oldest.stamp_ns)
+
+        for oldest in sorted((one for one in usable if miss_ns(one) <= slack_ns), key=miss_ns):
+            span_ns = newest.stamp_ns - oldest.stamp_ns
+            between = (
+                _nearest(usable, oldest.stamp_ns + i * span_ns // gaps) for i in range(1, gaps)
+            )
+            window = oldest, *between, newest
+            misses_ns = (abs(b.stamp_ns - a.stamp_ns - self._step_ns) for a, b in pairwise(window))
+            if max(misses_ns) <= GAP_TOLERANCE * self._step_ns:
+                return window
+        return None
 
     def _continues(self, entry: Entry) -> bool:
         last = self._entries[-1]
@@ -79,10 +108,6 @@ class History:
         while self._entries[0].stamp_ns < stamp_ns:
             self._entries.popleft()
 
-    def _nearest(self, stamp_ns: int) -> Entry | None:
-        near = (
-            entry
-            for entry in self._entries
-            if entry.content is not None and abs(entry.stamp_ns - stamp_ns) <= self._tolerance_ns
-        )
-        return min(near, key=lambda entry: abs(entry.stamp_ns - stamp_ns), default=None)
+
+def _nearest(entries: Sequence[Entry], stamp_ns: int) -> Entry:
+    return min(entries, key=lambda entry: abs(entry.stamp_ns - stamp_ns))

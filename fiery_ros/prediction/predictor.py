@@ -17,7 +17,7 @@ from fiery_ros.postprocess.futures import standard_noise
 from fiery_ros.postprocess.instances import follow
 from fiery_ros.postprocess.readout import read_out, rows_of_futures
 from fiery_ros.postprocess.tracks import Tracker
-from fiery_ros.prediction.history import Entry, History, PoseNames, Window
+from fiery_ros.prediction.history import Entry, History, PoseNames, Window, spacing_s
 from fiery_ros.prediction.lifted import Lifted, LiftedStore
 from fiery_ros.prediction.motion import jumps_within, motions
 from fiery_ros.prediction.result import Prediction
@@ -96,7 +96,8 @@ class Predictor:
     def _forecast(self, window: Window) -> Prediction:
         started_s = time.perf_counter()
         config, present = self.config, window[-1]
-        mps_per_flow = config.grid.resolution_m / config.step_s
+        step_s = spacing_s(window) or config.step_s  # The network carries on at its frames' pace.
+        mps_per_flow = config.grid.resolution_m / step_s
         lifted = [self._lift(entry) for entry in window]
         heads = self.engine.forecast(self.state_of(window), self._noise)
         maps = read_out(heads, lifted[-1].covered, mps_per_flow)
@@ -123,7 +124,7 @@ class Predictor:
             odom_frame=present.pose_names.odom_frame,
             odom_from_ego=odom_from_ego,
             grid=config.grid,
-            step_s=config.step_s,
+            step_s=step_s,
             probability=probability,
             instance_ids=ids[0],
             sampled_ids=ids[drawn],

@@ -65,10 +65,10 @@ def survey(path: Path, settings: Settings) -> Survey:
     frames, last_drop = recording.health.frames, recording.health.last_drop
     for topic, camera in found.health.items():
         if camera.frames_without:
-            problem = f"Frames without {topic}: {camera.frames_without}. {camera.last_suspicion}"
+            problem = f"Frames without {topic}: {camera.frames_without}. {camera.last_problem}"
             found.problems.append(problem.strip())
     counted = {
-        "Frames passed over for a lost image": frames["incomplete"],
+        "Frames passed over for lost images": frames["incomplete"],
         "Frames dropped": frames["dropped"],
     }
     found.problems += [f"{what}: {count}" for what, count in (counted | breaks).items() if count]

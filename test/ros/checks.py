@@ -1,6 +1,7 @@
 """Checks that need the workspace's environment."""
 
 import time
+from types import SimpleNamespace
 
 import rclpy
 from rclpy.parameter import Parameter
@@ -8,8 +9,9 @@ from rclpy.serialization import deserialize_message
 
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.inputs.images import read_image
-from fiery_ros.inputs.topics import IMAGE
+from fiery_ros.inputs.topics import IMAGE, Rig
 from fiery_ros.node.adapters import message_class, ros_adapters
+from fiery_ros.node.frame_filter import FrameFilter
 from fiery_ros.node.node import FieryNode
 from fiery_ros.node.subscriptions import Subscriptions
 from fiery_ros.settings import RULES
@@ -45,7 +47,10 @@ def encodings():
 def bursts():
     rclpy.init()
     node, taken = rclpy.create_node("bursts"), []
-    Subscriptions(node, None, None, lambda topic, message: taken.append(topic))
+    pipeline = SimpleNamespace(rig=Rig(), topics=["/tf"], take=lambda topic, message: [topic])
+    frames = FrameFilter(pipeline)
+    frames.registerCallback(taken.append)
+    Subscriptions(node, None, frames)
     publisher = node.create_publisher(message_class("tf2_msgs/TFMessage"), "/tf", 100)
     while not taken:
         publisher.publish(publisher.msg_type())
@@ -59,10 +64,12 @@ def bursts():
 
 
 def faulty_rigs():
-    for seed in range(30):
+    for seed in *range(30), 32, 167:
         faults.chaos(ros_adapters, seed)
     for words in faults.CAMERA_FAULTS:
         faults.camera_fails(ros_adapters, words)
+    for timing in faults.TIMING:
+        timing(ros_adapters)
 
 
 for check in parameters, encodings, bursts, faulty_rigs:

@@ -206,7 +206,7 @@ def test_diagnostics_name_a_missing_mount(drive_into_planted):
     [
         ("checkpoint:=/no/such.ckpt", "Cannot read checkpoint /no/such.ckpt"),
         ("max_skew:=0.1", "did you mean max_skew_s"),
-        ("max_skew_s:=60", "a number from 0.001 to 0.25"),
+        ("max_skew_s:=60", "a number from 0.001 to 0.5"),
         ("cameras:=[front camera]", "'front camera' is no topic name"),
     ],
 )

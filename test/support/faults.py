@@ -1,11 +1,11 @@
-"""Faults of real rigs, for `InputPipeline` on any adapters: replay's, or ROS 2's own packages.
+"""Faults and timings of real rigs, for `InputPipeline` on replay's adapters or on the node's.
 
-Each check takes `adapters()`, which makes a live adapters, and raises if the pipeline does wrong.
+Each check takes `adapters()`, which makes new ones, and raises if the pipeline does wrong.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,6 +35,7 @@ class Got:
     at_s: float
     moments: dict[int, int]  # By camera
     has_history: bool
+    span_s: float
 
 
 def send(cameras, rate_hz, seconds):
@@ -56,10 +57,14 @@ def send(cameras, rate_hz, seconds):
     return [*poses, *images]
 
 
-def take(adapters, cameras, sent):
-    """The frames that come out, the health at each arrival, and the health at the end."""
+def take(adapters, cameras, sent, wall_s=None):
+    """The frames that come out, the health at each arrival, and the health at the end.
+
+    With `wall_s`, arrivals are in simulated time, and that function gives the wall's for them.
+    """
     tools, now_s, got, reports = adapters(), 0.0, [], []
-    health, history, new = Health(lambda: now_s), History(3, 0.5), tools.new
+    health = Health(lambda: wall_s(now_s), lambda: now_s) if wall_s else Health(lambda: now_s)
+    history, new = History(3, 0.5), tools.new
     health.loaded("none")
     pipeline = InputPipeline(Settings(), tools, health)
     pipeline.use(
@@ -89,9 +94,11 @@ def take(adapters, cameras, sent):
             health.added(window is not None)
             if window:
                 health.predicted(SimpleNamespace(compute_s=0))
-            got.append(Got(now_s, {c: 256 * high + low for c, high, low in shown}, bool(window)))
+            moments = {c: 256 * high + low for c, high, low in shown}
+            span_s = (frame.stamp_ns - min(e.stamp_ns for e in frame.exposures)) / 1e9
+            got.append(Got(now_s, moments, bool(window), span_s))
         if one.camera is None:
-            reports.append((now_s, health.report(pipeline.skew_problem)))
+            reports.append((now_s, health.report()))
     assert all(len({*frame.moments.values()}) == 1 for frame in got), "A frame mixes two moments."
     return got, reports, health
 
@@ -169,3 +176,84 @@ def camera_fails(adapters, words, broken=(5,), rate_hz=12, from_s=2):
     assert f"/{broken[0]}/image" in report[-1].message
     assert reports[-20][1][-1].message == "Predicting."
     assert health.frames["dropped"] == health.frames["incomplete"] == 0
+
+
+def _assert_whole(got, cameras, moments):
+    assert [frame.moments for frame in got] == [dict.fromkeys(range(cameras), m) for m in moments]
+
+
+def seven_cameras_staggered_over_83_ms(adapters):
+    sent = send(0, 5, 5)
+    for moment, (camera, delay_ms) in product(range(1, 25), enumerate([0, 17, 33, 50, 50, 67, 83])):
+        ms = 200 * moment + delay_ms
+        sent.append(Sent(ms / 1000, drive.START_NS + ms * 10**6, camera, moment))
+
+    got, reports, _ = take(adapters, 7, sent)
+
+    _assert_whole(got, 7, range(1, 25))
+    assert {report[-1].message for at_s, report in reports if at_s > 1.5} == {"Predicting."}
+
+
+def free_running_cameras(adapters):
+    """Their phases drift past each other several times."""
+    rng, sent = np.random.default_rng(0), send(0, 10, 40)
+    for camera, rate_hz in enumerate([9.95, 9.98, 10, 10.01, 10.03, 10.06]):
+        for time_s in np.arange(rng.uniform(0.1, 0.2), 40, 1 / rate_hz):
+            stamp_ns = drive.START_NS + int((time_s + rng.uniform(-0.002, 0.002)) * 1e9)
+            sent.append(Sent(time_s + rng.uniform(0.01, 0.04), stamp_ns, camera, 0))
+
+    got, _, health = take(adapters, 6, sent)
+
+    assert health.frames["predicted"] >= 385  # The slowest has 397 images, and 9 fill the history.
+    assert {len(frame.moments) for frame in got[1:]} == {6}
+    assert max(frame.span_s for frame in got) < 0.1
+    assert max(b.at_s - a.at_s for a, b in pairwise(got[2:])) < 0.22
+
+
+def triggers_that_arrive_in_any_order(adapters):
+    rng = np.random.default_rng(0)
+    for rate_hz in 2, 2.5, 3, 5:
+        sent = send(6, rate_hz, 10)
+        for one in sent:
+            if one.camera is not None:
+                one.arrives_s = (one.moment + rng.uniform(0.25, 1.2)) / rate_hz
+
+        got, _, health = take(adapters, 6, sent)
+
+        _assert_whole(got, 6, range(1, int(10 * rate_hz)))
+        assert health.frames["without_history"] <= max(rate_hz, 2)
+
+
+def one_camera_that_slows_to_1_hz(adapters):
+    for slow, from_moment in (0, 0), (5, 0), (0, 20), (5, 20):
+        sent = send(6, 10, 9)
+        sent = [s for s in sent if s.camera != slow or s.moment < from_moment or not s.moment % 10]
+
+        got, reports, _ = take(adapters, 6, sent)
+
+        assert [frame.moments[2] for frame in got] == [*range(1, 90)]
+        settled = [frame for frame in got if frame.moments[2] > 52]
+        assert all((slow in frame.moments) == (not frame.moments[2] % 10) for frame in settled)
+        assert max(b.at_s - a.at_s for a, b in pairwise(settled)) < 0.15
+        messages = {report[-1].message for at_s, report in reports if at_s > 5.3}
+        assert any(f"/{slow}/image sends at only 1.0 Hz" in message for message in messages)
+        assert not any("silent" in message for message in messages)
+
+
+def a_bag_at_a_tenth_of_its_speed_and_paused(adapters):
+    got, reports, _ = take(
+        adapters, 6, send(6, 5, 4), lambda time_s: 10 * time_s + 60 * (time_s > 2)
+    )
+
+    _assert_whole(got, 6, range(1, 20))
+    assert all(status.level < Level.ERROR for _, report in reports for status in report)
+    assert {report[-1].message for at_s, report in reports if at_s > 1.5} == {"Predicting."}
+
+
+TIMING = [
+    seven_cameras_staggered_over_83_ms,
+    free_running_cameras,
+    triggers_that_arrive_in_any_order,
+    one_camera_that_slows_to_1_hz,
+    a_bag_at_a_tenth_of_its_speed_and_paused,
+]

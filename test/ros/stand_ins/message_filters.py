@@ -1,22 +1,23 @@
-"""Stands in for the part of message_filters that the node uses, on replay's synchroniser."""
-
-from functools import partial
-
-from fiery_ros.bags.synchroniser import StampSynchroniser
+"""Behaves as message_filters' `SimpleFilter` and `Subscriber` do."""
 
 
 class SimpleFilter:
-    def registerCallback(self, callback):
-        self.signalMessage = callback
+    def __init__(self):
+        self.callbacks = {}
+
+    def registerCallback(self, callback, *arguments):
+        self.callbacks[len(self.callbacks)] = callback, arguments
+        return len(self.callbacks) - 1
+
+    def signalMessage(self, *messages):
+        for callback, arguments in self.callbacks.values():
+            callback(*messages, *arguments)
 
 
-class ApproximateTimeSynchronizer(SimpleFilter):
-    def __init__(self, filters, queue_size, slop):
-        self._synchroniser = StampSynchroniser(len(filters))
-        self.queues = self._synchroniser.queues
-        for index, source in enumerate(filters):
-            source.registerCallback(partial(self._add, index))
+class Subscriber(SimpleFilter):
+    def __init__(self, node, msg_type, topic, qos_profile=10):
+        super().__init__()
+        self.sub = node.create_subscription(msg_type, topic, self.callback, qos_profile)
 
-    def _add(self, index, message):
-        if messages := self._synchroniser.add(index, message, self.slop.nanoseconds):
-            self.signalMessage(*messages)
+    def callback(self, message):
+        self.signalMessage(message)
