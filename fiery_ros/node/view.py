@@ -1,5 +1,6 @@
 """The pictures for RViz: the cameras with the prediction drawn on them, and the node's health."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +13,11 @@ from weakref import WeakKeyDictionary
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
-from fiery_ros.camera import Camera, Frame, ImageSource, Rgb
+from fiery_ros.camera import Calibration, Camera, Frame, ImageSource, Rgb
 from fiery_ros.diagnostics.health import Status
 from fiery_ros.message_fields import header
 from fiery_ros.node import CAMERAS_VIEW, HEALTH_VIEW
-from fiery_ros.node.toolkit import message_class, new
+from fiery_ros.node.adapters import message_class, new
 from fiery_ros.prediction.result import Prediction
 from fiery_ros.render.cameras import cameras
 from fiery_ros.render.health import health_strip
@@ -25,6 +26,8 @@ CAMERAS_SIZE_PX = 960, 364
 # Drawing decodes every image again, on the cores that the forecast needs.
 CAMERAS_PAUSE_S = 0.1
 BARE_AFTER_S = 3.0  # Longer than a slow machine takes from one prediction to the next
+
+_Receive = Callable[[str, Calibration, ImageSource], ImageSource]
 
 
 class View:
@@ -42,11 +45,16 @@ class View:
         self._painter = Thread(target=self._paint, name="view", daemon=True)
         self._painter.start()
 
-    def keep(self, original: ImageSource, received: ImageSource) -> ImageSource:
-        """Returns `received`, which is what `Predictor.receive` has reduced `original` to."""
-        if isinstance(received, Future) and self._cameras.get_subscription_count():
-            self._originals[received] = original
-        return received
+    def keeping(self, receive: _Receive) -> _Receive:
+        """`Predictor.receive` reduces an image to what the network sees, so keep the original."""
+
+        def keep(name: str, calibration: Calibration, original: ImageSource) -> ImageSource:
+            received = receive(name, calibration, original)
+            if isinstance(received, Future) and self._cameras.get_subscription_count():
+                self._originals[received] = original
+            return received
+
+        return keep
 
     def show_frame(self, frame: Frame) -> None:
         """The bare images, while no predictions come."""

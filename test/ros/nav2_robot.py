@@ -18,7 +18,7 @@ from sensor_msgs.msg import PointCloud2, PointField
 from tf2_msgs.msg import TFMessage
 
 from fiery_ros.message_fields import header, transforms
-from fiery_ros.node.toolkit import new
+from fiery_ros.node.adapters import new
 from support import outputs
 
 UPDATES = 5  # Until a scene has surely arrived
