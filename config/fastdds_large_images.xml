@@ -22,4 +22,10 @@
       </userTransports>
     </rtps>
   </participant>
+  <!-- By default, a publisher that has fallen quiet asks only after 3 s whether all has arrived. -->
+  <data_writer profile_name="prompt" is_default_profile="true">
+    <times>
+      <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>
+    </times>
+  </data_writer>
 </profiles>

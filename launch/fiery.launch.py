@@ -28,8 +28,7 @@ from fiery_ros.settings import DEMO_CHECKPOINT, NODE_NAME, RULES, Settings
 CONFIG = get_package_share_path("fiery_ros") / "config"
 TF_TOPICS, GROUND_TRUTH = ("/tf", "/tf_static"), "/ground_truth/vehicles"
 RECORDED = "/recorded"
-# How long a player that has finished waits for them to arrive. Fast DDS asks every 3 s.
-LAST_MESSAGES_MS = 5000
+LAST_MESSAGES_MS = 500  # How long a player that has finished waits for them to arrive
 OVERRIDES = "checkpoint", "precision", "samples"
 # They replace the parameter file's, so that the demo weights never see a real camera.
 DEMO_PARAMETERS = {
@@ -151,7 +150,9 @@ def _topics_in(bag: Path) -> list[str]:
 def _paused_player(bag: Path, recorded: Sequence[str], environment: dict[str, str]) -> Action:
     """Paused, it shows its topics to the node and loses no message. fiery_bag_start resumes it."""
     options = ["--start-paused", "--disable-keyboard-controls"]
-    options += ["--wait-for-all-acked", str(LAST_MESSAGES_MS)]
+    # Without our profile that takes 3 s, and its clock would run on as if all cameras had died.
+    if environment:
+        options += ["--wait-for-all-acked", str(LAST_MESSAGES_MS)]
     if "/clock" not in recorded:  # With two clocks, time would jump back and forth.
         options.append("--clock")
     # An earlier run's outputs must not pass for this one's.

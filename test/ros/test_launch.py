@@ -55,6 +55,7 @@ def test_a_bag_plays_from_its_start_on_simulated_time(start, exchange, tiny_path
 
     assert len(messages["/fiery/occupancy"]) == 1
     assert abs(messages["/diagnostics"][-1].header.stamp.sec - drive.START_NS / 1e9) < 10
+    assert "has ended" in messages["/diagnostics"][-1].status[-1].message
 
 
 @needs_player
