@@ -1,6 +1,5 @@
 """Runs the node, or the demo's publisher, until Ctrl-C or SIGTERM."""
 
-import logging
 import os
 import signal
 from collections.abc import Callable
@@ -23,8 +22,6 @@ def main(run: Callable[[], None]) -> int:
     # and then leave the cores to the engine and to DDS.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("fiery_ros").setLevel(logging.INFO)
     try:
         _init_ros()
         run()
@@ -51,6 +48,12 @@ def run_demo() -> None:
     publish_drive()
 
 
+def run_bag_start() -> None:
+    from fiery_ros.node.bag_start import resume_when_ready
+
+    resume_when_ready()
+
+
 def run_node() -> None:
     from fiery_ros.node.node import FieryNode  # Slow, so only once Ctrl-C is handled.
 
@@ -69,6 +72,7 @@ def run_node() -> None:
             node.run(keep_going=lambda: not spinning.done())
         finally:
             stopped = True
+            node.view.close()
     spinning.result()
 
 
