@@ -299,15 +299,15 @@ def test_inspect_tells_of_the_rig_and_writes_its_parameters(tmp_path, capsys):
     for fact in [
         "/cam_2/image_raw: 29 images, 1 lost, 10.0 Hz, 160x90, 77 deg wide, "
         "facing 120 deg, at (1.00, 0.00, 1.50) m",
-        "Frames: 29, with a skew of 43 ms",
+        "Frames: 30, with a skew of 43 ms",
         "Coverage: 88% of the bearings. Unknown, to the left from ahead: 159 to 202 deg",
         "Poses: base_link in odom, from /odom",
-        "Problem: Frames passed over for a lost image: 1",
+        "Problem: Frames without /cam_2/image_raw: 1",
     ]:
         assert fact in printed
     written = read_parameters(config)
     assert (len(written["cameras"]), written["odometry_topic"]) == (5, "/odom")
-    assert len(recorded.frames(tmp_path / "again", records, **written)) == 29
+    assert len(recorded.frames(tmp_path / "again", records, **written)) == 30
     blue, green, red = np.moveaxis(cv2.imread(tmp_path / "rig").astype(int), -1, 0)
     assert np.argwhere((red > 200) & (green + blue < 160)).mean(0) == pytest.approx(
         [690, 360], abs=10

@@ -17,6 +17,7 @@ from fiery_ros.message_fields import pose_of, stamp_ns_of
 from support import drive, outputs, planted, recorded
 from support.outputs import NUSCENES, needs_nuscenes
 
+LYFT = NUSCENES.parent / "lyft/drive"
 REAL_BAGS = sorted((NUSCENES.parent / "bags").glob("*"))
 
 
@@ -188,11 +189,58 @@ def test_too_short_a_bag_is_refused(refusal, plant):
     assert "needs 3 frames 0.5 s apart" in refusal(recorded.records(drive.stamps(2)))
 
 
-def test_skewed_cameras_are_refused_with_their_skew(refusal):
-    line = refusal(recorded.records(drive.stamps(3) + drive.STAGGER_NS))
+@pytest.mark.parametrize(("max_skew_s", "cameras"), [(None, 6), (0.06, 4), (0.01, 0)])
+def test_only_max_skew_s_limits_the_stagger(
+    replay, out, plant, tmp_path, capfd, max_skew_s, cameras
+):
+    config = tmp_path / "config.yaml"
+    config.write_text(f"fiery: {{ros__parameters: {{max_skew_s: {max_skew_s}}}}}")
+    records = recorded.records(drive.stamps(3) + drive.STAGGER_NS)
 
-    assert "span at least 86 ms" in line
-    assert "raise max_skew_s" in line
+    status = replay(records, *(["--config", str(config)] if max_skew_s else []))
+
+    assert status == (0 if cameras else 1)
+    assert ("span 86 ms: raise max_skew_s" in "".join(capfd.readouterr())) == (cameras < 6)
+    if cameras:
+        assert sum(not c["frames_without"] for c in summary_of(out)["cameras"].values()) == cameras
+
+
+@pytest.mark.parametrize(
+    ("rate_hz", "step_s"),
+    [(2, 0.5), (2.2, 1 / 2.2), (2.5, 0.4), (3, 0.5), (5, 0.5), (7.2, 3.5 / 7.2)],
+)
+def test_any_rate_gives_predictions_with_their_true_step(replay, out, plant, rate_hz, step_s):
+    count = round(4 * rate_hz)
+
+    assert replay(recorded.records(drive.stamps(count, rate_hz))) == 0
+
+    summary, messages = summary_of(out), outputs.read(out)
+    assert (
+        summary["predictions"] == count - summary["frames_without_history"] >= count - rate_hz - 1
+    )
+    whole = messages["/fiery/prediction"][-1]
+    assert whole.step_s == pytest.approx(step_s)
+    (vehicle,) = whole.vehicles
+    first, second, *_ = vehicle.paths[0].points
+    speed_mps = np.hypot(vehicle.velocity_mps.x, vehicle.velocity_mps.y)
+    assert speed_mps * whole.step_s == pytest.approx(np.hypot(*planted.VELOCITY_MPS) * 0.5)
+    assert speed_mps * whole.step_s == pytest.approx(
+        np.hypot(second.x - first.x, second.y - first.y)
+    )
+    for step, topic in enumerate(outputs.STEP_TOPICS):
+        grid = messages[topic][-1]
+        for_ns = grid.info.map_load_time.sec * 10**9 + grid.info.map_load_time.nanosec
+        assert for_ns - stamp_ns_of(grid) == pytest.approx(step * whole.step_s * 1e9, abs=1)
+
+
+@pytest.mark.skipif(not LYFT.exists(), reason="../shared/lyft is not part of the project")
+def test_the_real_lyft_drive_is_predicted_with_all_its_cameras(replay, out, plant):
+    assert replay(LYFT) == 0
+
+    summary = summary_of(out)
+    assert summary["predictions"] >= 115
+    assert summary["predictions"] + summary["frames_without_history"] == 125
+    assert [camera["unmatched"] for camera in summary["cameras"].values()] == [0] * 7
 
 
 @pytest.mark.skipif(not REAL_BAGS, reason="../shared/bags is not part of the project")

@@ -4,12 +4,14 @@ import csv
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 from fiery_ros import Frame, FrameError, Predictor
 from fiery_ros.geometry import planar_pose
+from fiery_ros.planning.shoot import score_paths
 from support import drive, planted
 from support.outputs import NUSCENES, needs_nuscenes
 
@@ -35,13 +37,25 @@ def seeded_stamps(rate_hz):
 
 
 def window_of(frames):
-    window = frames[-1:]
-    for _ in range(2):
-        gaps_ns = [abs(window[0].stamp_ns - 500_000_000 - frame.stamp_ns) for frame in frames]
-        if min(gaps_ns) > 150_000_000:
-            return None
-        window.insert(0, frames[np.argmin(gaps_ns)])
-    return window
+    """By brute force: the length nearest to 1 s, and of those the most even."""
+    *earlier, newest = frames
+
+    def misses_s(pair):
+        first_s, second_s = np.diff([frame.stamp_ns for frame in (*pair, newest)]) / 1e9
+        span_s = (newest.stamp_ns - pair[0].stamp_ns) / 1e9
+        return (
+            abs(span_s - 1),
+            abs(first_s - second_s + 0.02),
+            max(abs(first_s - 0.5), abs(second_s - 0.5)),
+        )
+
+    pairs = [pair for pair in combinations(earlier, 2) if misses_s(pair)[2] <= 0.25]
+    best = min(pairs, key=misses_s, default=None)
+    if best and misses_s(best)[0] <= max(
+        0.15, 0.6 * (newest.stamp_ns - earlier[-1].stamp_ns) / 1e9
+    ):
+        return [*best, newest]
+    return None
 
 
 def from_scratch(engine, window):
@@ -83,6 +97,22 @@ def test_streaming_equals_scratch(tiny_engine, stamps, rate_hz, skipping):
 
     assert len(predictions) >= 4
     assert reads == Counter(needed)
+
+
+@pytest.mark.parametrize(("rate_hz", "step_s"), [(2, 0.5), (2.5, 0.4)])
+def test_paths_are_scored_at_the_true_times(rate_hz, step_s):
+    prediction = from_scratch(planted.engine(), [*map(drive.frame, drive.stamps(3, rate_hz))])
+    (vehicle,) = prediction.vehicles
+    waiting = [[(*vehicle.path_m[-1][:2], 0)] * 2]
+    speck_m = [(-0.1, -0.1), (0.1, -0.1), (0.1, 0.1), (-0.1, 0.1)]
+
+    scores = score_paths(prediction, [0, 4 * step_s], waiting, speck_m)
+
+    # The vehicle's front is a little over one step's drive ahead of its centre.
+    assert scores.conflict_s == pytest.approx([2.7 * step_s], abs=0.1)
+    assert score_paths(prediction, [0, 9], waiting, speck_m).unknown_s == pytest.approx(
+        [4 * step_s]
+    )
 
 
 def test_the_prediction_depends_on_each_past_frame(tiny_engine):

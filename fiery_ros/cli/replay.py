@@ -72,9 +72,10 @@ def _report(summary: dict[str, Any], out: Path) -> None:
     print(f"Engine: {summary['backend']} in {summary['precision']}")
     for topic, camera in cameras.items():
         if camera["frames_without"] or camera["unreadable"]:
+            problem = summary["camera_problems"].get(topic, "")
             print(
                 f"{topic} is missing from {camera['frames_without']} frames, and unreadable in "
-                f"{camera['unreadable']}. Its bearings are unknown there."
+                f"{camera['unreadable']}. Its bearings are unknown there. {problem}".strip()
             )
     if summary["frames_incomplete"]:
         print(f"Frames passed over for lost images: {summary['frames_incomplete']}")

@@ -110,11 +110,12 @@ class FrameAssembler:
         pacers = [c for c in running if _SAME_RATE < self._period_of(c) / period_ns <= 1]
         interval_ns = min(camera.usual_interval_ns or period_ns for camera in pacers)
         pacer, near_ns = max(pacers, key=lambda c: len(c.stamps_ns)), _NEAR_PERIODS * period_ns
-        if self._last_ns == -inf or any(camera.place_ns is None for camera in running):
+        cameras = self._cameras.values()
+        if self._last_ns == -inf or any(c.stamps_ns and c.place_ns is None for c in cameras):
             self._place(pacer, interval_ns)
 
         while True:
-            cameras, origin_ns = self._cameras.values(), pacer.place_ns or 0
+            origin_ns = pacer.place_ns or 0
             places_ns = {c: origin_ns if c.place_ns is None else c.place_ns for c in cameras}
             for camera, place_ns in places_ns.items():
                 camera.discard_until(self._last_ns + place_ns + period_ns - near_ns)

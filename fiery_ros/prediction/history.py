@@ -17,6 +17,8 @@ from fiery_ros.preprocess.prepare import Views
 # As shares of the model's step: how far a window's length may be off at high frame rates, and how
 # far any one of its gaps may be.
 STEP_TOLERANCE, GAP_TOLERANCE = 0.3, 0.5
+# Where two frames are as near to the middle, jitter must not choose, or speeds would flicker.
+_EARLIER_NS = NS_PER_S // 100
 
 
 class PoseNames(NamedTuple):
@@ -110,4 +112,4 @@ class History:
 
 
 def _nearest(entries: Sequence[Entry], stamp_ns: int) -> Entry:
-    return min(entries, key=lambda entry: abs(entry.stamp_ns - stamp_ns))
+    return min(entries, key=lambda entry: abs(entry.stamp_ns - stamp_ns + _EARLIER_NS))

@@ -129,6 +129,7 @@ def _summary(
         "frames_incomplete": health.frames["incomplete"],
         "last_drop": health.last_drop,
         "cameras": {topic: camera.counts for topic, camera in health.cameras.items()},
+        "camera_problems": {t: c.last_problem for t, c in health.cameras.items() if c.last_problem},
         "unused_topics": recording.rig.unused,
         "poses": health.pose_source,
         "backend": predictor.engine.backend,

@@ -1,5 +1,6 @@
 """Checks that need the workspace's environment."""
 
+import logging
 import time
 from types import SimpleNamespace
 
@@ -30,6 +31,20 @@ def parameters():
     assert (values["pose_timeout_s"], values["cameras"]) == (2.0, ["front/image"])
     assert values["camera_infos"] == []
     assert not node.set_parameters([Parameter("backend", value="torch")])[0].successful
+    rclpy.shutdown()
+
+
+def rosout():
+    rclpy.init()
+    node, heard = FieryNode(), set()
+    kind = message_class("rcl_interfaces/Log")
+    node.create_subscription(kind, "/rosout", lambda log: heard.add((log.level, log.msg)), 10)
+    deadline_s = time.monotonic() + 30
+    while not heard >= {(20, "Resampled."), (30, "Too high.")}:
+        assert time.monotonic() < deadline_s
+        logging.getLogger("fiery_ros.preprocess.views").info("Resampled.")
+        logging.getLogger("fiery_ros.preprocess.views").warning("Too high.")
+        rclpy.spin_once(node, timeout_sec=0.2)
     rclpy.shutdown()
 
 
@@ -72,5 +87,5 @@ def faulty_rigs():
         timing(ros_adapters)
 
 
-for check in parameters, encodings, bursts, faulty_rigs:
+for check in parameters, rosout, encodings, bursts, faulty_rigs:
     check()

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
 from rosbags.rosbag2 import Reader
+from rosgraph_msgs.msg import Clock
 
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.bags.writer import create_bag
@@ -32,21 +34,27 @@ def pause(node, until_s):
         rclpy.spin_once(node, timeout_sec=left_s)
 
 
-def play(node, path, best_effort, strangers):
-    with Reader(path) as reader:
+def play(node, arguments):
+    strangers, speed = arguments.strangers, arguments.clock or 1
+    with Reader(arguments.play) as reader:
         publishers = {}
         for connection in reader.connections:
             topic, qos = connection.topic, QoSProfile(depth=100)
-            if topic == "/tf_static":
-                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-            elif best_effort and topic != "/tf":
+            if topic.endswith("/tf_static"):
+                if not arguments.volatile:
+                    qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            elif arguments.best_effort and topic != "/tf":
                 qos.reliability = ReliabilityPolicy.BEST_EFFORT
             publishers[topic] = node.create_publisher(message_class(connection.msgtype), topic, qos)
+        if arguments.clock:
+            publishers["/clock"] = node.create_publisher(Clock, "/clock", 10)
         spin(node, lambda: all(p.get_subscription_count() for p in publishers.values()))
         pause(node, time.monotonic() + 1)  # The other side may know of the match later.
         started_s = time.monotonic()
         for connection, logged_ns, data in reader.messages():
-            pause(node, started_s + (logged_ns - reader.start_time) / 1e9)
+            pause(node, started_s + (logged_ns - reader.start_time) / 1e9 / speed)
+            if arguments.clock:
+                publishers["/clock"].publish(Clock(clock=Time(nanoseconds=logged_ns).to_msg()))
             while strangers and logged_ns - reader.start_time > 1.4e9:
                 topic, kind = strangers.pop().split(":")
                 node.create_publisher(message_class(kind), topic, 1)
@@ -58,6 +66,8 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("--play", type=Path)
     parser.add_argument("--best-effort", action="store_true")
+    parser.add_argument("--volatile", action="store_true", help="For /tf_static.")
+    parser.add_argument("--clock", type=float, help="Publish /clock, and play at this speed.")
     parser.add_argument("--strangers", nargs="*", help="TOPIC:TYPE to advertise during the play.")
     parser.add_argument("--until-ns", type=int, help="Wait for the prediction of this stamp.")
     parser.add_argument("--times", type=int, default=1, help="How often that prediction comes.")
@@ -81,7 +91,7 @@ def main():
             callback = partial(record, topic, kind)
             node.create_subscription(message_class(kind), topic, callback, 100, raw=True)
         if arguments.play:
-            play(node, arguments.play, arguments.best_effort, arguments.strangers)
+            play(node, arguments)
         if arguments.until_ns:
             spin(node, lambda: all(arrived[topic] >= arguments.times for topic in OUTPUTS))
         spin(

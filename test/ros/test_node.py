@@ -34,7 +34,8 @@ def node(start, workspace):
 @pytest.fixture
 def drive_into_planted(start, exchange, tmp_path):
     def run(records, *arguments, delay_s=0):
-        start(sys.executable, HERE / "planted_node.py", delay_s).wait_for(READY)
+        flags = "--ros-args", "-p", f"use_sim_time:={'--clock' in arguments}"
+        start(sys.executable, HERE / "planted_node.py", delay_s, *flags).wait_for(READY)
         return exchange("--play", recorded.write_bag(tmp_path / "bag", records), *arguments)
 
     return run
@@ -42,6 +43,10 @@ def drive_into_planted(start, exchange, tmp_path):
 
 def overall(messages):
     return [array.status[-1] for array in messages["/diagnostics"]]
+
+
+def counts_of(messages):
+    return {pair.key: float(pair.value) for pair in overall(messages)[-1].values}
 
 
 def assert_same_as_replay(messages, bag, checkpoint, out):
@@ -161,7 +166,7 @@ def test_a_slow_engine_takes_the_newest_frame_and_loses_no_input(drive_into_plan
         recorded.records(stamps_ns), "--until-ns", stamps_ns.max(), delay_s=0.5
     )
 
-    counts = {pair.key: float(pair.value) for pair in overall(messages)[-1].values}
+    counts = counts_of(messages)
     assert counts["predicted"] == len(messages["/fiery/occupancy"]) < counts["skipped"]
     assert counts["predicted"] + counts["skipped"] + counts["without_history"] == 36
     assert stamp_ns_of(messages["/fiery/occupancy"][-1]) == stamps_ns.max()
@@ -175,6 +180,58 @@ def test_predictions_resume_when_the_bag_loops(drive_into_planted):
     messages = drive_into_planted(once + again, "--until-ns", stamps_ns.max(), "--times", 2)
 
     assert [*map(stamp_ns_of, messages["/fiery/swept"])].count(stamps_ns.max()) == 2
+    counts = counts_of(messages)
+    assert counts["predicted"] + counts["skipped"] + counts["without_history"] == 40
+
+
+@pytest.mark.parametrize("namespace", ["", "/robot1"])
+def test_a_volatile_tf_static_is_received_also_in_a_namespace(drive_into_planted, namespace):
+    stamps_ns = drive.stamps(3)
+    records = variants.tf_only(recorded.records(stamps_ns))
+    records = [replace(record, topic=namespace + record.topic) for record in records]
+
+    messages = drive_into_planted(records, "--volatile", "--until-ns", stamps_ns.max())
+
+    planted.assert_found(messages, stamps_ns.max())
+
+
+def test_a_slow_bag_is_not_silent_nor_one_that_has_yet_to_start_or_has_ended(drive_into_planted):
+    stamps_ns = drive.stamps(7, rate_hz=5)
+
+    messages = drive_into_planted(
+        recorded.records(stamps_ns), "--clock", 0.1, "--until-ns", stamps_ns.max()
+    )
+
+    said = [status.message for array in messages["/diagnostics"] for status in array.status]
+    assert not [message for message in said if "silent" in message]
+    said = [status.message for status in overall(messages)]
+    assert any(message.startswith("Simulated time has not started") for message in said)
+    assert "Predicting." in said
+    assert said[-1].startswith("Simulated time stands still")
+
+
+def test_a_forecast_that_hangs_is_an_error(drive_into_planted):
+    messages = drive_into_planted(recorded.records(drive.stamps(9)), delay_s=600)
+
+    assert any(s.level == 2 and "forecast has been running" in s.message for s in overall(messages))
+
+
+def test_a_cv_bridge_that_cannot_load_ends_the_start_with_one_line(start, workspace, tmp_path):
+    """As the real one under another NumPy: its compiled part fails at the first image."""
+    (tmp_path / "cv_bridge.py").write_text(
+        "import sys\n"
+        "class CvBridge:\n"
+        "    def imgmsg_to_cv2(self, image):\n"
+        "        print('Traceback: compiled using NumPy 1.x', file=sys.stderr)\n"
+        "        raise ImportError('numpy.core.multiarray failed to import')\n"
+    )
+    path = f"PYTHONPATH={tmp_path}:{workspace['PYTHONPATH']}"
+
+    failed = start("env", path, workspace["FIERY_NODE"])
+
+    assert failed.wait() == 1
+    (line,) = failed.log.splitlines()
+    assert "cv_bridge cannot be imported (numpy.core.multiarray failed to import)" in line
 
 
 def test_predictions_go_on_without_a_camera_and_take_it_back(drive_into_planted):
@@ -227,16 +284,13 @@ def test_a_dump_of_the_parameters_starts_the_node(start, workspace, tiny_path, t
 
 def test_strangers_on_the_graph_do_not_stop_predictions(drive_into_planted):
     stamps_ns = drive.stamps(10)
-    records = variants.odometry_only(recorded.records(stamps_ns[:3])) + recorded.records(
-        stamps_ns[3:]
-    )
+    records = variants.odometry_only(recorded.records(stamps_ns))
     records = [replace(r, topic=r.topic.replace("/odom", "/wheel/odom")) for r in records]
     strangers = "/gps/odom:nav_msgs/Odometry", "/detector/image_raw:sensor_msgs/Image"
 
     messages = drive_into_planted(records, "--until-ns", stamps_ns.max(), "--strangers", *strangers)
 
-    predicted_ns = [*map(stamp_ns_of, messages["/fiery/swept"])]
-    assert (predicted_ns[0], predicted_ns[-1]) == (stamps_ns[2].max(), stamps_ns.max())
+    assert [*map(stamp_ns_of, messages["/fiery/swept"])] == stamps_ns[2:].max(1).tolist()
 
 
 def test_inside_a_node_process(start):
