@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The newest Python that the test wheels of ROS 2 and TensorRT have builds for.
+PYTHON ?= $(shell command -v python$(file < .python-version) || echo python3)
 BIN := .venv/bin
 # A sourced ROS 2 would mix its own packages with the pinned ones.
 unexport PYTHONPATH AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH ROS_DISTRO
