@@ -163,3 +163,31 @@ def test_when_all_images_stop_the_status_is_an_error_within_a_second():
     _, reports, _ = faults.take(adapters, 6, sent)
 
     assert {report[-1].level for at_s, report in reports if at_s > 2.75} == {Level.ERROR}
+
+
+@pytest.mark.parametrize("rate_hz", [2, 2.5, 3])
+def test_jitter_at_a_low_rate_makes_no_camera_a_slow_one(rate_hz):
+    rng, sent = np.random.default_rng(0), faults.send(6, rate_hz, 10)
+    for one in sent:
+        if one.camera is not None:
+            one.stamp_ns += int(rng.uniform(-0.04, 0.04) / rate_hz * 1e9)
+
+    got, _, health = faults.take(adapters, 6, sent)
+
+    assert [len(frame.moments) for frame in got] == [6] * (int(10 * rate_hz) - 1)
+    assert [camera.last_problem for camera in health.cameras.values()] == [""] * 6
+
+
+@pytest.mark.parametrize("seed", [5, 13, 20])
+def test_images_that_take_many_periods_to_arrive_stay_in_their_frames(seed):
+    rng, sent = np.random.default_rng(seed), faults.send(8, 60, 2)
+    delays_s, phases = rng.uniform(0, 0.2, 8), rng.permutation(np.linspace(0, 0.6, 8))
+    for one in sent:
+        if one.camera is not None:
+            time_s = (one.moment + phases[one.camera]) / 60
+            one.stamp_ns = drive.START_NS + int(time_s * 1e9)
+            one.arrives_s = time_s + delays_s[one.camera]
+
+    got, *_ = faults.take(adapters, 8, sent)
+
+    assert [len(frame.moments) for frame in got] == [8] * 119

@@ -16,7 +16,7 @@ from fiery_ros.inputs.clock_jumps import ClockJumpDetector
 from fiery_ros.message_fields import Message
 
 _NEAR_PERIODS = 0.75  # An image this far from its place is no longer part of the frame.
-_SAME_RATE = 0.9  # A camera with a shorter period than this share of the frames' is a fast one.
+_SAME_RATE = 0.9  # Two cameras have one rate if their periods are nearer than this ratio.
 
 
 class Assembled(NamedTuple):
@@ -98,27 +98,32 @@ class FrameAssembler:
     def _period_of(self, camera: CameraStream) -> int:
         return camera.period_ns or self._period_ns
 
-    def _frames(self, may_wait: bool = True) -> Iterator[Event]:
-        running = self._running()
+    def _pacers(self, running: list[CameraStream]) -> list[CameraStream]:
+        """The slowest cameras, which set the period. A slow one does only if most are as slow."""
         if periods_ns := [camera.period_ns for camera in running if camera.period_ns]:
-            # A slow camera sets the pace only if most are as slow.
-            longest_ns = max(PATIENCE_NS, median_low(periods_ns))
+            longest_ns = max(PATIENCE_NS, median_low(periods_ns) / _SAME_RATE)
             self._period_ns = max(ns for ns in periods_ns if ns <= longest_ns)
-        if not running or (may_wait and len(periods_ns) < len(running)):
+        return [c for c in running if _SAME_RATE < self._period_of(c) / self._period_ns <= 1]
+
+    def _frames(self, may_wait: bool = True) -> Iterator[Event]:
+        cameras, running = self._cameras.values(), self._running()
+        pacers = self._pacers(running)
+        if not running or (may_wait and not all(camera.period_ns for camera in running)):
             return
-        period_ns = self._period_ns
-        pacers = [c for c in running if _SAME_RATE < self._period_of(c) / period_ns <= 1]
-        interval_ns = min(camera.usual_interval_ns or period_ns for camera in pacers)
-        pacer, near_ns = max(pacers, key=lambda c: len(c.stamps_ns)), _NEAR_PERIODS * period_ns
-        cameras = self._cameras.values()
+        interval_ns = min(camera.usual_interval_ns or self._period_ns for camera in pacers)
+        pacer, near_ns = (
+            max(pacers, key=lambda c: len(c.stamps_ns)),
+            _NEAR_PERIODS * self._period_ns,
+        )
         if self._last_ns == -inf or any(c.stamps_ns and c.place_ns is None for c in cameras):
             self._place(pacer, interval_ns)
 
         while True:
             origin_ns = pacer.place_ns or 0
             places_ns = {c: origin_ns if c.place_ns is None else c.place_ns for c in cameras}
-            for camera, place_ns in places_ns.items():
-                camera.discard_until(self._last_ns + place_ns + period_ns - near_ns)
+            for camera, place_ns in places_ns.items():  # Too old for any frame to come
+                camera.discard_until(self._last_ns + place_ns + self._period_ns - near_ns)
+            # The next frame's time is that of the pacers' oldest images.
             firsts_ns = sorted(min(c.waiting) - places_ns[c] for c in pacers if c.waiting)
             if not firsts_ns:
                 return
@@ -126,9 +131,9 @@ class FrameAssembler:
             chosen_ns: dict[CameraStream, int] = {}
             for camera, place_ns in places_ns.items():
                 reach_ns = min(_NEAR_PERIODS * camera.usual_interval_ns or near_ns, near_ns)
-                stamp_ns, better_ns = camera.nearest_ns(time_ns + place_ns, reach_ns)
-                is_due = camera.newest_ns + self._period_of(camera) < better_ns
-                if may_wait and is_due and camera in running:
+                stamp_ns, better_until_ns = camera.nearest_ns(time_ns + place_ns, reach_ns)
+                next_ns = camera.newest_ns + self._period_of(camera)
+                if may_wait and camera in running and next_ns < better_until_ns:
                     return
                 if stamp_ns is not None:
                     chosen_ns[camera] = stamp_ns
@@ -178,7 +183,7 @@ class FrameAssembler:
                 problem = f"is left out, as the stamps span {span_ms:.0f} ms: raise max_skew_s."
                 yield CameraFault(camera.name, problem)
         for camera in running:
-            if camera not in pacers and camera.period_ns > self._period_ns:
+            if _SAME_RATE * camera.period_ns > self._period_ns:
                 rate = f"{NS_PER_S / camera.period_ns:.1f} Hz"
                 yield CameraFault(camera.name, f"sends at only {rate}: raise its rate.")
         newest_ns = max(chosen_ns[camera] for camera in kept)

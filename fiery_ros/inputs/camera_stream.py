@@ -18,7 +18,7 @@ class CameraStream:
     def __init__(self, name: str) -> None:
         self.name = name
         self.waiting: dict[int, Message] = {}  # By stamp
-        self.stamps_ns = deque[int](maxlen=16)
+        self.stamps_ns = deque[int](maxlen=limits.WAITING_IMAGES)
         self._intervals_ns = deque[int](maxlen=48)
         self.period_ns = 0  # Errs on the short side, so that losses do not stretch it
         self.usual_interval_ns = 0
@@ -49,7 +49,7 @@ class CameraStream:
     def offsets_ns(self, other: "CameraStream") -> list[int]:
         """From each of the other camera's last few stamps to this camera's nearest."""
         settled_ns = self.newest_ns + (self.period_ns or NS_PER_S) / 2  # No nearer one is to come.
-        theirs_ns = [ns for ns in [*other.stamps_ns][-_PHASE_IMAGES:] if ns <= settled_ns]
+        theirs_ns = [ns for ns in other.stamps_ns if ns <= settled_ns][-_PHASE_IMAGES:]
         return [min((ours - theirs for ours in self.stamps_ns), key=abs) for theirs in theirs_ns]
 
     def nearest_ns(self, due_ns: int, reach_ns: float) -> tuple[int | None, float]:
