@@ -242,14 +242,6 @@ def test_a_cut_off_bag_gives_what_is_readable_and_fails(replay, tmp_path, capsys
     assert 0 <= float(line.split("log time ")[1][:14]) - predicted_ns[-1] / 1e9 + 1e-3 < 0.6
 
 
-def test_foxgloves_files_are_pointed_to_convert(replay, tmp_path, capsys):
-    bag = recorded.write_bag(tmp_path / "whole", recorded.records(drive.stamps(1))) / "fiery.mcap"
-    bag.write_bytes(bag.read_bytes().replace(b"ros2", b"ros1", 1))
-
-    assert replay(bag)[0] == 1
-    assert "fiery convert" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(("extension", "size_at"), [(".jpg", b"\xff\xc0"), (".png", b"IHDR")])
 def test_a_small_file_that_claims_a_huge_image_is_refused(extension, size_at):
     data = bytearray(cv2.imencode(extension, drive.image(0))[1])

@@ -261,13 +261,13 @@ def test_a_path_that_is_no_bag_is_refused(refusal, tmp_path, kind):
         whole = recorded.write_bag(tmp_path / "whole", recorded.records(drive.stamps(3)))
         path.write_bytes((whole / "fiery.mcap").read_bytes()[:50_000])
     elif kind != "absent":
-        path.write_text("#ROSBAG V2.0")
+        path.write_text("#ROSBAG V2.0" if "ros1" in kind else "Some notes on the drive.")
 
     line = refusal(path)
 
     assert str(path) in line
     assert "ROS 2 bag" in line
-    assert "give a folder with a metadata.yaml" in line
+    assert ("rosbags-convert" if "ros1" in kind else "give a folder with a metadata.yaml") in line
 
 
 @pytest.mark.parametrize(

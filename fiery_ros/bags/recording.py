@@ -18,6 +18,7 @@ from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
 from fiery_ros.settings import Settings
 
 _NO_FRAME = "Its cameras never send together: put them on one clock."
+_EMPTY_CURE = "record again, with the driver running and a QoS that matches its publisher's"
 
 
 class Recording:
@@ -80,12 +81,18 @@ def _absolute(settings: Settings) -> Settings:
 
 def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
     def require(topic: str, problem: str) -> None:
+        if topic in bag.empty:
+            raise FieryError(f"{bag.path} has no message on {topic}: {_EMPTY_CURE}.")
         if topic not in bag.types:
             raise FieryError(f"{bag.path} has {problem}")
 
     # An uncalibrated image that is named like the cameras' is one of them, not some tool's output.
     names = {camera.name for camera in rig.cameras}
     cameras = [*rig.cameras, *(c for c in rig.uncalibrated if c.name in names or not names)]
+    if not cameras and (empty := [t for t, kind in bag.empty.items() if kind in topics.IMAGES]):
+        raise FieryError(
+            f"{bag.path} has no message on {', '.join(sorted(set(empty)))}: {_EMPTY_CURE}."
+        )
     if not cameras and any("foxglove" in kind for kind in bag.types.values()):
         raise FieryError(f"{bag.path} has Foxglove's images, not sensor_msgs': {FOREIGN_CURE}.")
     if not cameras:
