@@ -1,4 +1,4 @@
-"""Decodes JPEG and PNG, once their headers have shown a size that is worth decoding."""
+"""Decodes JPEG, PNG and TIFF, once their headers have shown a size that is worth decoding."""
 
 import io
 import re
@@ -7,26 +7,31 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import JpegImagePlugin, PngImagePlugin
+from PIL import ImageFile, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from fiery_ros import limits
 
 START_OF_JPEG = b"\xff\xd8"
-_NOT_WHOLE = "it is not a whole JPEG or PNG"
+_NOT_WHOLE = "it is not a whole JPEG, PNG or TIFF"
+# By their first two bytes
+_HEADERS: dict[bytes, type[ImageFile.ImageFile]] = {
+    START_OF_JPEG: JpegImagePlugin.JpegImageFile,
+    b"\x89P": PngImagePlugin.PngImageFile,
+    **dict.fromkeys([b"II", b"MM"], TiffImagePlugin.TiffImageFile),
+}
 # What USB cameras do to every image: padding, and headers that bend the standard.
 _HARMLESS = re.compile("extraneous bytes|Invalid SOS|unknown JFIF|Unknown Adobe")
 
 
-def check_header(data: bytes) -> None:
-    """Raises `ValueError`, with the cause."""
-    is_jpeg = data.startswith(START_OF_JPEG)
-    header = JpegImagePlugin.JpegImageFile if is_jpeg else PngImagePlugin.PngImageFile
+def check_header(data: bytes) -> ImageFile.ImageFile:
+    """Its size and mode, with nothing decoded. Raises `ValueError`, with the cause."""
     try:
-        size = header(io.BytesIO(data)).size
-    except (OSError, SyntaxError) as error:
+        header = _HEADERS[data[:2]](io.BytesIO(data))
+    except (KeyError, OSError, SyntaxError) as error:
         raise ValueError(_NOT_WHOLE) from error
-    if problem := limits.oversize(*size):
+    if problem := limits.oversize(*header.size):
         raise ValueError(problem)
+    return header
 
 
 def decode(data: bytes, *, as_rgb: bool) -> NDArray[Any]:

@@ -34,6 +34,15 @@ def test_a_red_patch_stays_red(encoding, pixels, padding):
         (swatches.RGB, ".jpg", "rgb8; jpeg compressed rgb8"),
         (swatches.BGR.astype(np.uint16) * 257, ".png", "bgr16; png compressed bgr16"),
         (swatches.mosaic("grbg"), ".png", "bayer_grbg8; png compressed "),
+        (swatches.BGR, ".tiff", "bgr8; tiff compressed "),
+        (swatches.RGB, ".tiff", "rgb8; tiff compressed "),
+        (swatches.RGB.astype(np.uint16) * 257, ".tiff", "rgb16; tiff compressed "),
+        (np.dstack([swatches.RGB, swatches.RGB[..., 0]]), ".tiff", "rgba8; tiff compressed "),
+        (
+            swatches.mosaic("rggb").astype(np.uint16) * 257,
+            ".tiff",
+            "bayer_rggb16; tiff compressed ",
+        ),
     ],
 )
 def test_a_compressed_red_patch_stays_red(pixels, extension, described):
@@ -46,6 +55,15 @@ def test_a_red_patch_in_two_planes_stays_red(encoding, colour, height, step):
     planes = np.vstack([np.full((8, 8), 88), np.tile(colour, (4, 4))]).astype(np.uint8)
     message = recorded.raw_image(planes, encoding, padding=8 * (step == 16))
     message.height, message.step = height, step
+
+    swatches.assert_red(read(message))
+
+
+@pytest.mark.parametrize(("row_bytes", "step"), [(8, 8), (8, 24), (12, 12)])
+def test_a_red_patch_in_nv24_stays_red(row_bytes, step):
+    planes = np.full(8 * row_bytes, 88), np.tile([116, 201], 8 * row_bytes)
+    data = np.concatenate(planes).astype(np.uint8)
+    message = new("sensor_msgs/Image", height=8, width=8, step=step, encoding="nv24", data=data)
 
     swatches.assert_red(read(message))
 

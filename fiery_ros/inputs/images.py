@@ -35,11 +35,17 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "8UC3": (1, *_LAYOUTS["bgr"]),
     "8UC4": (1, *_LAYOUTS["bgra"]),
     "8UC1": (1, *_LAYOUTS["mono"]),
+    "16UC3": (2, *_LAYOUTS["bgr"]),
+    "16UC4": (2, *_LAYOUTS["bgra"]),
     **dict.fromkeys(["yuv422", "uyvy"], (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(["yuv422_yuy2", "yuyv"], (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
 }
 # Full-size brightness, then colour at half the size each way.
 _TWO_PLANES = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
+# BT.601 at video levels, as OpenCV converts the other YUV encodings. It has no NV24.
+_RGB_FROM_YUV = np.array(
+    [[1.164, 0, 1.596, -222.9], [1.164, -0.391, -0.813, 135.5], [1.164, 2.018, 0, -276.9]]
+)
 
 
 def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixels]) -> Image:
@@ -51,6 +57,8 @@ def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixe
             raise ValueError(problem)
         if message.encoding.lower() in _TWO_PLANES:
             return _read_two_planes(message)
+        if message.encoding.lower() == "nv24":
+            return _read_nv24(message)
         _check_layout(message)
         return to_rgb(pixels_of(message), message.encoding)
     except (ValueError, cv2.error) as error:
@@ -109,14 +117,30 @@ def _read_two_planes(message: Message) -> Rgb:
     return np.asarray(cv2.cvtColor(planes, _TWO_PLANES[message.encoding.lower()]))
 
 
+def _read_nv24(message: Message) -> Rgb:
+    """Brightness, then rows of U and V that are twice as long. `step` may count both planes."""
+    height, width = message.height, message.width
+    step = len(message.data) // max(3 * height, 1)
+    if not 0 < width <= step:
+        raise ValueError(_MISFIT)
+    luma = np.ndarray((height, width), np.uint8, message.data, strides=(step, 1))
+    chroma = np.ndarray((height, width, 2), np.uint8, message.data, height * step, (2 * step, 2, 1))
+    return np.asarray(cv2.transform(np.dstack([luma, chroma]), _RGB_FROM_YUV))
+
+
 def _read_compressed(message: Message) -> Image:
     # image_transport writes "<source encoding>; <codec> compressed <encoding given to the codec>".
+    # A TIFF has the source's channels as they are.
     bayer = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
-    order = "rgb" if "compressed rgb" in message.format else "bgr"
+    order = (
+        "rgb" if re.search(r"compressed rgb|^rgb.*; tiff compressed *$", message.format) else "bgr"
+    )
     data = bytes(message.data)
     if data.startswith(START_OF_JPEG) and order == "bgr" and not bayer:
         return data
     pixels = decode(data, as_rgb=False)
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(f"its pixels are {pixels.dtype}")
     if pixels.ndim == 2:
         return to_rgb(pixels, f"{bayer[0]}8" if bayer else "mono8")
     return to_rgb(pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8")

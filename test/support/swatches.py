@@ -22,6 +22,7 @@ RAW = [
     ("rgba8", np.dstack([RGB, RGB[..., 0]])),
     ("bgra8", np.dstack([BGR, RGB[..., 0]])),
     *(("rgb16", (RGB.astype(int) * 256).astype(order)) for order in ("<u2", ">u2")),
+    ("16UC3", BGR.astype(np.uint16) * 256),
     *((name, _packed(_U, _Y, _V, _Y)) for name in ("yuv422", "uyvy")),
     *((name, _packed(_Y, _U, _Y, _V)) for name in ("yuv422_yuy2", "yuyv")),
     *((f"bayer_{pattern}8", mosaic(pattern)) for pattern in ("rggb", "bggr", "gbrg", "grbg")),
