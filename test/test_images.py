@@ -5,7 +5,7 @@ import pytest
 from fiery_ros import Calibration, FrameError
 from fiery_ros.bags.typestore import new
 from fiery_ros.inputs.calibration import read_calibration
-from fiery_ros.inputs.images import read_image, unpack_pixels
+from fiery_ros.inputs.images import BitDepth, read_image, unpack_pixels
 from fiery_ros.inputs.topics import CameraTopics
 from fiery_ros.preprocess.pixels import decoded
 from support import drive, recorded, swatches
@@ -75,6 +75,21 @@ def test_a_jpeg_with_a_hole_is_refused_and_one_with_padding_is_not():
         with pytest.raises(FrameError, match="not a whole JPEG"):
             decoded("/camera", holed)
     np.testing.assert_array_equal(decoded("", jpeg + bytes(40) + end), decoded("", jpeg + end))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("is_png", [False, True])
+def test_a_cameras_bit_depth_is_found_and_does_not_fall_in_the_dark(bits, is_png):
+    depth = BitDepth()
+
+    def read_back(bgr):
+        deep = bgr.astype(np.uint16) << (bits - 8)
+        message = compressed(deep, ".png", "png") if is_png else recorded.raw_image(deep, "bgr16")
+        return read_image("/camera", message, unpack_pixels, depth)[..., ::-1]
+
+    read_back(swatches.BGR // 16)
+    for bgr in swatches.BGR // 2, swatches.BGR, swatches.BGR // 16:
+        np.testing.assert_array_equal(read_back(bgr), bgr)
 
 
 def test_mono_becomes_grey():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import cv2
@@ -48,11 +49,32 @@ _RGB_FROM_YUV = np.array(
 )
 
 
-def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixels]) -> Image:
-    """`pixels_of` gives a raw image's array, as `unpack_pixels` does."""
+class BitDepth:
+    """How many of its 16 bits a camera uses. That never falls, as a dark image uses fewer."""
+
+    def __init__(self) -> None:
+        self._bits, self._lock = 8, Lock()
+
+    def to_8_bits(self, pixels: Pixels) -> Pixels:
+        if pixels.itemsize == 1:
+            return pixels
+        used = int(pixels.max()).bit_length()
+        with self._lock:  # Sensors have an even number.
+            bits = self._bits = max(self._bits, used + used % 2)
+        return (pixels >> (bits - 8)).astype(np.uint8)
+
+
+def read_image(
+    topic: str,
+    message: Message,
+    pixels_of: Callable[[Message], Pixels],
+    depth: BitDepth | None = None,
+) -> Image:
+    """`pixels_of` gives a raw image's array, as `unpack_pixels` does. `depth` is the camera's."""
+    depth = depth or BitDepth()
     try:
         if hasattr(message, "format"):
-            return _read_compressed(message)
+            return _read_compressed(message, depth)
         if problem := limits.oversize(message.width, message.height):
             raise ValueError(problem)
         if message.encoding.lower() in _TWO_PLANES:
@@ -60,7 +82,7 @@ def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixe
         if message.encoding.lower() == "nv24":
             return _read_nv24(message)
         _check_layout(message)
-        return to_rgb(pixels_of(message), message.encoding)
+        return to_rgb(depth.to_8_bits(pixels_of(message)), message.encoding)
     except (ValueError, cv2.error) as error:
         cause = error.err if isinstance(error, cv2.error) else error
         raise ImageError(f"Cannot read an image on {topic} ({cause}): check its source.") from error
@@ -68,8 +90,6 @@ def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixe
 
 def to_rgb(pixels: Pixels, encoding: str) -> Rgb:
     conversion = _ENCODINGS[encoding][2]
-    if pixels.itemsize == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
     return np.asarray(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
 
 
@@ -128,7 +148,7 @@ def _read_nv24(message: Message) -> Rgb:
     return np.asarray(cv2.transform(np.dstack([luma, chroma]), _RGB_FROM_YUV))
 
 
-def _read_compressed(message: Message) -> Image:
+def _read_compressed(message: Message, depth: BitDepth) -> Image:
     # image_transport writes "<source encoding>; <codec> compressed <encoding given to the codec>".
     # A TIFF has the source's channels as they are.
     bayer = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
@@ -141,6 +161,7 @@ def _read_compressed(message: Message) -> Image:
     pixels = decode(data, as_rgb=False)
     if pixels.dtype not in (np.uint8, np.uint16):
         raise ValueError(f"its pixels are {pixels.dtype}")
+    pixels = depth.to_8_bits(pixels)
     if pixels.ndim == 2:
         return to_rgb(pixels, f"{bayer[0]}8" if bayer else "mono8")
     return to_rgb(pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8")

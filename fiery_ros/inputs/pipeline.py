@@ -1,7 +1,7 @@
 """Input messages in, frames out: the one way in for both the node and replay."""
 
 import logging
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import assembler
 from fiery_ros.inputs.calibration import read_calibration
 from fiery_ros.inputs.ego_source import EgoSource
-from fiery_ros.inputs.images import Pixels, read_image
+from fiery_ros.inputs.images import BitDepth, Pixels, read_image
 from fiery_ros.inputs.poses import Poses, TransformBuffer
 from fiery_ros.inputs.topics import CameraTopics, Rig
 from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
@@ -50,6 +50,7 @@ class InputPipeline:
         self._settings, self._adapters, self._health = settings, adapters, health
         self._poses = Poses(settings, adapters.transforms, adapters.new)
         self._infos: dict[str, Message] = {}
+        self._depths = defaultdict[str, BitDepth](BitDepth)
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
@@ -100,7 +101,8 @@ class InputPipeline:
 
     def _take_image(self, topic: str, image: Message) -> None:
         self._health.heard(topic)
-        source: ImageSource = partial(read_image, topic, image, self._adapters.pixels_of)
+        pixels_of, depth = self._adapters.pixels_of, self._depths[topic]
+        source: ImageSource = partial(read_image, topic, image, pixels_of, depth)
         if self.receive:
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
                 source = self.receive(topic, self._calibration(self._cameras[topic]), source)

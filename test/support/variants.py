@@ -123,6 +123,16 @@ def every_message_twice(records):
     return [record for record in records for _ in range(2)]
 
 
+def twelve_bits_in_sixteen(records):
+    def deepened(image):
+        bgr = image.data.reshape(image.height, image.width, 3).astype(np.uint16) << 4
+        return recorded.raw_image(bgr, "bgr16", image.header)
+
+    return [
+        replace(r, message=deepened(r.message)) if r.topic[-4:] == "_raw" else r for r in records
+    ]
+
+
 SAME = [
     tidy,
     tf_only,
@@ -143,4 +153,5 @@ SAME = [
     logged_backwards,
     logged_in_no_order,
     every_message_twice,
+    twelve_bits_in_sixteen,
 ]
