@@ -54,7 +54,7 @@ class Settings:
         (), "CameraInfo topics, in the order of cameras. If empty, camera_info beside each image."
     )
     odometry_topic: str = _setting(
-        "", "The ego's Odometry topic. If empty, tf is used, or else a topic that is found."
+        "", "The ego's Odometry or pose topic. If empty, tf is used, or else one that is found."
     )
     odom_frame: str = _setting("", "The fixed frame of all outputs. If empty, it is found.")
     base_frame: str = _setting(

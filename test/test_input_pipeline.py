@@ -165,6 +165,16 @@ def test_the_odometry_in_use_stays_when_a_second_topic_appears(read, second):
     assert {frame.pose_source for frame in frames} == {"/wheel/odom"}
 
 
+def test_poses_in_a_frame_on_the_ego_are_not_the_egos(read):
+    records = variants.only_poses_with_covariance(recorded.records(drive.stamps(3)))
+    for record in records:
+        if record.topic == "/ndt":
+            record.message.header.frame_id = "cam_0"
+
+    with pytest.raises(FieryError, match="No ego poses"):
+        read(records)
+
+
 def test_poses_are_never_extrapolated(read):
     stamps_ns = drive.stamps(8)
     records = recorded.without(recorded.records(stamps_ns), "/odom")

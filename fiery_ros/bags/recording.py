@@ -112,6 +112,6 @@ def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
     elif not (settings.odom_frame and settings.base_frame):
         require(
             rig.tf,
-            "no ego poses: record /tf or a nav_msgs/Odometry topic; among several of those, "
+            "no ego poses: record /tf or a nav_msgs/Odometry or PoseStamped topic; among several, "
             "set odometry_topic.",
         )

@@ -21,6 +21,7 @@ class Odometry:
     topic: str
     parent: str
     child: str
+    is_bare: bool = False  # A topic of poses alone, which need not be the ego's
 
     @property
     def buffer_frame(self) -> str:
@@ -63,7 +64,7 @@ def choose_source(
 ) -> EgoSource:
     odom, base = frame_name(settings.odom_frame), frame_name(settings.base_frame)
     known = {*links, *(link.parent for link in links.values())}
-    known |= {odometry.parent, odometry.child} if odometry else set()
+    known |= {odometry.parent, odometry.child or base} if odometry else set()
     for setting, frame in [("odom_frame", odom), ("base_frame", base)]:
         if frame and frame not in known:
             raise FrameError(f"{setting} is {frame!r}, which no tf or odometry has: correct it.")
@@ -73,14 +74,22 @@ def choose_source(
     root = chain_to_root(camera_frame, links)[-1]
     if not base and chain_to_root("base_link", links)[-1] == root:
         base = "base_link"
+    # Several robots on one tf tree have frames such as robot1/base_link.
+    prefixes = [frame.rpartition("/")[0] for frame in chain_to_root(camera_frame, links)]
+    base = base or next((f for p in prefixes if (f := f"{p}/base_link") in known), "")
     if odom and odom == base:
         raise FrameError(f"odom_frame is the ego's own frame, {base}: name a fixed one.")
 
     above = chain_to_root(base or camera_frame, links)
-    names = [odom] if odom else ["odom", *([odometry.parent] if odometry else [])]
+    names = [odom] if odom else [f for f in above if f.rpartition("/")[2] == "odom"]
+    names += [odometry.parent] if odometry and not odom else []
     named = next((frame for frame in names if frame in above), None)
     fixed = named or odom or above[-1]
     moving = moving_frames(above[0], fixed, links)
+    if odometry and odometry.is_bare and not settings.odometry_topic:
+        # They are the last resort, and those in a frame on the ego are of something that it sees.
+        is_on_ego = (base or root) in chain_to_root(odometry.parent, links)
+        odometry = None if moving or is_on_ego else odometry
     # tf holds the system's best estimate, where an odometry topic may be one raw sensor's.
     if odometry and (settings.odometry_topic or not (named and moving)):
         return EgoSource(odom or odometry.parent, base or odometry.child or root, odometry)
@@ -91,7 +100,7 @@ def choose_source(
         raise no_mount(camera_frame, base or "the ego")
     raise FrameError(
         f"No ego poses: nothing moves {above[0]} in tf, and no odometry has come. Provide "
-        "nav_msgs/Odometry or an odom frame on /tf; among several, set odometry_topic; "
+        "Odometry, PoseStamped or an odom frame on /tf; among several, set odometry_topic; "
         "for another name, set base_frame."
     )
 

@@ -88,10 +88,13 @@ class Poses:
             self._add(transform, static)
 
     def add_odometry(self, topic: str, message: Message) -> None:
-        frames = map(frame_name, (message.header.frame_id, message.child_frame_id))
-        odometry = self._odometry[topic] = Odometry(topic, *frames)
-        pose, new = message.pose.pose, self._new
-        moves = math.hypot(*xyz_of(message.twist.twist.linear)) > _STANDSTILL_MPS
+        """Takes Odometry, PoseWithCovarianceStamped or PoseStamped."""
+        is_bare = not hasattr(message, "twist")
+        child = "" if is_bare else frame_name(message.child_frame_id)
+        odometry = Odometry(topic, frame_name(message.header.frame_id), child, is_bare)
+        self._odometry[topic] = odometry
+        pose, new = getattr(message.pose, "pose", message.pose), self._new
+        moves = not is_bare and math.hypot(*xyz_of(message.twist.twist.linear)) > _STANDSTILL_MPS
         was_at_origin, self._at_origin = self._at_origin, not any(xyz_of(pose.position))
         self._twist_only = was_at_origin and self._at_origin and moves
 
@@ -109,8 +112,8 @@ class Poses:
     def source(self, camera_frame: str, odometry_topic: str) -> EgoSource:
         odometry = self._odometry.get(odometry_topic)
         if camera_frame in self.given_mounts:  # Then the base is what tf or odometry must know.
-            usual = "base_link" if "base_link" in self._links or not odometry else odometry.child
-            camera_frame = frame_name(self._settings.base_frame) or usual
+            usual = odometry.child if odometry and "base_link" not in self._links else ""
+            camera_frame = frame_name(self._settings.base_frame) or usual or "base_link"
         source = choose_source(self._settings, self._links, odometry, camera_frame)
         if source.odometry and self._twist_only:
             raise FrameError(

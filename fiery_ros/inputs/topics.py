@@ -12,10 +12,13 @@ COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 IMAGES = IMAGE, COMPRESSED_IMAGE
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
+BARE_POSES = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped"
+POSES = ODOMETRY, *BARE_POSES
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 TF, TF_STATIC = "/tf", "/tf_static"
 
 _OUR_PICTURES = "/view/cameras", "/view/health"  # What the node draws for RViz
+_COMMAND = re.compile("goal|initial|target|setpoint", re.IGNORECASE)  # Such as RViz's
 _NOT_A_VIEW = re.compile(
     r"(?<![a-z])((compressed)?depth|disparity|thumb(nail)?|preview|semantic|segmentation|mask"
     r"|debug|overlay|annotated|zstd)s?(?![a-z])",
@@ -53,10 +56,7 @@ def find_rig(types: Mapping[str, str], settings: Settings, odometry_in_use: str 
     """`types` maps each topic that has messages or a publisher to its type."""
     _check_named_types(types, settings)
     types = {topic: kind for topic, kind in types.items() if not topic.endswith(_OUR_PICTURES)}
-    odometries = [topic for topic, kind in types.items() if kind == ODOMETRY]
-    # Several can disagree, or belong to other vehicles.
-    found = odometries[0] if len(odometries) == 1 else "/odom" if "/odom" in odometries else ""
-    odometry = settings.odometry_topic or odometry_in_use or found
+    odometry = settings.odometry_topic or odometry_in_use or _pose_topic(types)
     if settings.cameras:
         infos = settings.camera_infos or (_info_beside(topic, types) for topic in settings.cameras)
         cameras = tuple(map(CameraTopics, settings.cameras, infos))
@@ -75,6 +75,15 @@ def find_rig(types: Mapping[str, str], settings: Settings, odometry_in_use: str 
     return Rig(cameras, odometry, *_tf_topics(types, cameras), uncalibrated, unused)
 
 
+def _pose_topic(types: Mapping[str, str]) -> str:
+    """None among several, which can disagree or belong to other vehicles."""
+    if odometries := [topic for topic, kind in types.items() if kind == ODOMETRY]:
+        return odometries[0] if len(odometries) == 1 else "/odom" if "/odom" in odometries else ""
+    poses = sorted(t for t, kind in types.items() if kind in BARE_POSES and not _COMMAND.search(t))
+    # A driver may publish one pose in both types, as pose and pose_with_covariance.
+    return poses[0] if poses and all(topic.startswith(poses[0]) for topic in poses) else ""
+
+
 def _tf_topics(types: Mapping[str, str], cameras: Sequence[CameraTopics]) -> tuple[str, str]:
     """Those of the innermost namespace that holds all cameras, or else of the only one with tf."""
     topics = [t for t, kind in types.items() if kind == TF_MESSAGE and t.endswith((TF, TF_STATIC))]
@@ -90,7 +99,7 @@ def _check_named_types(types: Mapping[str, str], settings: Settings) -> None:
     for setting, named, kinds in [
         ("cameras", settings.cameras, IMAGES),
         ("camera_infos", settings.camera_infos, (CAMERA_INFO,)),
-        ("odometry_topic", (settings.odometry_topic,), (ODOMETRY,)),
+        ("odometry_topic", (settings.odometry_topic,), POSES),
     ]:
         for topic in named:
             if topic in types and types[topic] not in kinds:

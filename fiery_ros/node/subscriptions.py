@@ -14,7 +14,7 @@ from fiery_ros.node.frame_filter import FrameFilter
 from fiery_ros.settings import Settings
 
 _DEPTHS = dict.fromkeys([*topics.IMAGES, topics.CAMERA_INFO], 5)
-_DEPTHS |= dict.fromkeys([topics.ODOMETRY, topics.TF_MESSAGE], 100)
+_DEPTHS |= dict.fromkeys([*topics.POSES, topics.TF_MESSAGE], 100)
 
 
 class _Wanted(NamedTuple):

@@ -36,6 +36,16 @@ def odometry(stamp_ns, pose, parent="odom", child="base_link", topic="/odom"):
     return Record(topic, stamp_ns, message)
 
 
+def bare_pose(stamp_ns, pose, topic, frame="map", with_covariance=False):
+    kind, value = "geometry_msgs/PoseStamped", fields.pose(new, pose)
+    if with_covariance:
+        kind = "geometry_msgs/PoseWithCovarianceStamped"
+        value = new("geometry_msgs/PoseWithCovariance", pose=value)
+    return Record(
+        topic, stamp_ns, new(kind, header=fields.header(new, stamp_ns, frame), pose=value)
+    )
+
+
 def raw_image(pixels, encoding, header=None, padding=0):
     rows = pixels.reshape(len(pixels), -1).view(np.uint8)
     rows = np.pad(rows, ((0, 0), (0, padding)))

@@ -133,6 +133,33 @@ def twelve_bits_in_sixteen(records):
     ]
 
 
+def only_pose_stamped_and_a_goal(records):
+    goal = recorded.bare_pose(drive.START_NS, np.eye(4), "/goal_pose")
+    return [
+        goal,
+        *_with_poses(records, lambda s, pose: recorded.bare_pose(s, pose, "/ego", "odom")),
+    ]
+
+
+def only_poses_with_covariance(records):
+    return _with_poses(records, lambda s, pose: recorded.bare_pose(s, pose, "/ndt", "map", True))
+
+
+def tf_beside_the_poses_of_something_else(records):
+    poses = [recorded.bare_pose(r.logged_ns, np.eye(4), "/dock", "earth") for r in records]
+    return sorted(poses + other_names_and_moving_mounts(records), key=lambda r: r.logged_ns)
+
+
+def frames_with_a_prefix_below_a_map(records):
+    def links(stamp_ns, pose):
+        drift = "map", "r1/odom", planar_pose(3, 0, 0.2)
+        return recorded.tf("/r1/tf", stamp_ns, drift, ("r1/odom", "r1/base_link", pose))
+
+    mounts = [("r1/base_link", c.name, c.base_from_camera) for c in drive.CAMERAS]
+    moving = recorded.without(_with_poses(records, links), "/tf_static")
+    return [recorded.tf("/r1/tf_static", drive.START_NS, *mounts), *moving]
+
+
 SAME = [
     tidy,
     tf_only,
@@ -153,5 +180,9 @@ SAME = [
     logged_backwards,
     logged_in_no_order,
     every_message_twice,
+    only_pose_stamped_and_a_goal,
+    only_poses_with_covariance,
+    tf_beside_the_poses_of_something_else,
+    frames_with_a_prefix_below_a_map,
     twelve_bits_in_sixteen,
 ]
