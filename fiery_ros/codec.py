@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageFile, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, ImageFile, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from fiery_ros import limits
 
@@ -29,6 +29,10 @@ def check_header(data: bytes) -> ImageFile.ImageFile:
         header = _HEADERS[data[:2]](io.BytesIO(data))
     except (KeyError, OSError, SyntaxError) as error:
         raise ValueError(_NOT_WHOLE) from error
+    except Image.DecompressionBombError as error:  # Pillow's own limit, which is above ours
+        raise ValueError(
+            f"it is past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels"
+        ) from error
     if problem := limits.oversize(*header.size):
         raise ValueError(problem)
     return header

@@ -79,7 +79,8 @@ class Settings:
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
             object.__setattr__(self, name, _checked(name, getattr(self, name), rule))
-        check_camera_count(len(self.cameras))
+        if len(self.cameras) > limits.CAMERAS:
+            raise FieryError(too_many_cameras(len(self.cameras)))
         may_be_openvino = self.backend in ("auto", "openvino") and self.device in ("auto", "cpu")
         if self.precision == "int8" and not may_be_openvino:
             raise FieryError("int8 runs only with openvino on the CPU: use precision auto.")
@@ -121,12 +122,11 @@ class Settings:
 RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
 
 
-def check_camera_count(count: int) -> None:
-    if count > limits.CAMERAS:
-        raise FieryError(
-            f"There are {count} cameras, and the limit is {limits.CAMERAS}: "
-            "name fewer in the setting cameras."
-        )
+def too_many_cameras(count: int) -> str:
+    return (
+        f"There are {count} cameras, and the limit is {limits.CAMERAS}: "
+        "name fewer in the setting cameras."
+    )
 
 
 def _checked(name: str, value: Any, rule: Rule) -> Any:

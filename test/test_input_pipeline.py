@@ -274,17 +274,3 @@ def test_settings_choose_cameras_and_frames(read):
 
     assert [exposure.camera.name for exposure in frame.exposures] == ["/cam_2/image_raw"]
     assert frame.odom_frame == "map"
-
-
-def test_each_camera_counts_once():
-    images = "image_raw", "image_mono", "image_rect", "image_rect_color", "thumbnail", "depth/image"
-    types = {f"/a/{name}": topics.IMAGE for name in images} | {"/b/image": topics.IMAGE}
-    types |= {f"{topic}/compressed": topics.COMPRESSED_IMAGE for topic in types}
-    types |= {f"/{name}/camera_info": topics.CAMERA_INFO for name in ("a", "a/depth", "b")}
-    types |= {"/detector/result": topics.IMAGE}
-
-    rig = topics.find_rig(types, Settings())
-
-    assert [camera.image for camera in rig.cameras] == ["/a/image_rect_color", "/b/image"]
-    assert {"/a/thumbnail", "/a/depth/camera_info", "/detector/result"} <= {*rig.unused}
-    assert not [topic for topic in rig.unused if topic.startswith("/b")]

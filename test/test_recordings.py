@@ -252,7 +252,7 @@ def test_a_small_file_that_claims_a_huge_image_is_refused(extension, size_at):
         struct.pack_into(">II", data, at + 4, 30_000, 30_000)
         struct.pack_into(">I", data, at + 17, zipfile.crc32(data[at : at + 17]))
 
-    with pytest.raises(FrameError, match="30000x30000 is past the limit"):
+    with pytest.raises(FrameError, match=r"is past the limit of .*40 megapixels"):
         decoded("/camera", bytes(data))
 
 

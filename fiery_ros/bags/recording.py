@@ -1,7 +1,8 @@
 """The frames of a bag, with its cameras, calibration and poses found by themselves."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain, islice, takewhile
 from math import inf
 
 from fiery_ros.bags.order import in_order
@@ -15,6 +16,7 @@ from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import topics
 from fiery_ros.inputs.images import unpack_pixels
 from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
+from fiery_ros.inputs.selection import NO_CALIBRATION
 from fiery_ros.settings import Settings
 
 _NO_FRAME = "Its cameras never send together: put them on one clock."
@@ -23,15 +25,11 @@ _EMPTY_CURE = "record again, with the driver running and a QoS that matches its 
 
 class Recording:
     def __init__(self, bag: Bag, settings: Settings) -> None:
-        """Raises `FieryError` at once if the bag's topics show that it cannot give frames."""
-        self._bag, self._logged_ns = bag, 0
-        self.rig, settings = rig_of(bag, settings), _absolute(settings)
-        _check_topics(bag, self.rig, settings)
+        self._bag, self._settings, self._logged_ns = bag, settings, 0
         self.health = Health(lambda: self._logged_ns / NS_PER_S)
-        adapters = RosAdapters(new, TransformTree(), unpack_pixels)
-        self._pipeline = InputPipeline(settings, adapters, self.health)
-        self._pipeline.use(self.rig)
-        self.most_frames = max(bag.count([camera.image]) for camera in self.rig.cameras)
+        self._pipeline = _prepared_pipeline(bag, settings, self.health)
+        self.selection = self._pipeline.selection
+        self.most_frames = max((bag.count([topic]) for topic in self.selection.cameras), default=0)
 
     def frames(self) -> Iterator[Frame]:
         """Raises `FieryError` at once if there is not one, before an engine is built for it."""
@@ -40,13 +38,8 @@ class Recording:
 
     def _read(self) -> Iterator[Frame]:
         bag, pipeline = self._bag, self._pipeline
-        # What is sent once holds from the start, wherever the recorder happened to put it.
-        infos = [first for c in self.rig.cameras for first in islice(bag.messages([c.info]), 1)]
-        for topic, _, message in [*bag.messages([self.rig.tf_static]), *infos]:
-            pipeline.take(topic, message)
-
-        images = [camera.image for camera in self.rig.cameras]
-        poses = [self.rig.tf, self.rig.odometry]
+        _check_topics(bag, pipeline, self._settings)
+        images, poses = [*pipeline.selection.cameras], [pipeline.rig.tf, pipeline.rig.odometry]
         for topic, self._logged_ns, message in in_order(bag, pipeline.topics, images, poses):
             yield from pipeline.take(topic, message)
         yield from pipeline.finish()
@@ -56,8 +49,27 @@ class Recording:
             raise FieryError(f"{bag.path} gives no frame. {cause} {bag.damage}".strip())
 
 
-def rig_of(bag: Bag, settings: Settings) -> topics.Rig:
-    return topics.find_rig(bag.types, _absolute(settings), _odometry_in_use(bag, settings))
+def _prepared_pipeline(bag: Bag, settings: Settings, health: Health) -> InputPipeline:
+    """It has seen each topic's first image, and what is sent once, wherever the recorder put it."""
+    settings = _absolute(settings)
+    rig = topics.find_rig(bag.types, settings, _odometry_in_use(bag, settings))
+    if rig.is_searched:
+        images = [topic for topic, kind in bag.empty.items() if kind in topics.IMAGES]
+        rig = replace(rig, unused=rig.unused | dict.fromkeys(images, "has no message"))
+    pipeline = InputPipeline(settings, RosAdapters(new, TransformTree(), unpack_pixels), health)
+    pipeline.use(rig)
+    selection = pipeline.selection
+    for camera in rig.cameras:
+        for topic, _, image in bag.messages([camera.image]):
+            pipeline.look_at(topic, image)
+            if topic in selection.images:
+                break
+    infos = rig.infos or [camera.info for camera in rig.cameras]
+    firsts = [first for topic in infos for first in islice(bag.messages([topic]), 1)]
+    further = takewhile(lambda _: selection.lacks_info, bag.messages(infos))
+    for topic, _, message in chain(bag.messages([rig.tf_static]), firsts, further):
+        pipeline.take(topic, message)
+    return pipeline
 
 
 def _odometry_in_use(bag: Bag, settings: Settings) -> str:
@@ -79,7 +91,9 @@ def _absolute(settings: Settings) -> Settings:
     return settings.resolve_topics(lambda topic: f"/{topic.lstrip('/')}")
 
 
-def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
+def _check_topics(bag: Bag, pipeline: InputPipeline, settings: Settings) -> None:
+    rig, unused = pipeline.rig, pipeline.selection.unused
+
     def require(topic: str, problem: str) -> None:
         if topic in bag.empty:
             raise FieryError(f"{bag.path} has no message on {topic}: {_EMPTY_CURE}.")
@@ -87,8 +101,10 @@ def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
             raise FieryError(f"{bag.path} has {problem}")
 
     # An uncalibrated image that is named like the cameras' is one of them, not some tool's output.
-    names = {camera.name for camera in rig.cameras}
-    cameras = [*rig.cameras, *(c for c in rig.uncalibrated if c.name in names or not names)]
+    cameras = [*pipeline.selection.cameras.values()]
+    names = {camera.name for camera in cameras}
+    uncalibrated = [camera for camera in rig.cameras if unused.get(camera.image) == NO_CALIBRATION]
+    cameras += [camera for camera in uncalibrated if camera.name in names or not names]
     if not cameras and (empty := [t for t, kind in bag.empty.items() if kind in topics.IMAGES]):
         raise FieryError(
             f"{bag.path} has no message on {', '.join(sorted(set(empty)))}: {_EMPTY_CURE}."
@@ -99,6 +115,7 @@ def _check_topics(bag: Bag, rig: topics.Rig, settings: Settings) -> None:
         raise FieryError(
             f"{bag.path} has no cameras: record sensor_msgs/Image or CompressedImage topics with "
             "their camera_info, or name them in the setting cameras."
+            + "".join(f" {topic} {reason}." for topic, reason in unused.items())
         )
     for camera in cameras:
         require(camera.image, f"no images on {camera.image}: correct the setting cameras.")

@@ -37,7 +37,7 @@ def run(arguments: options.Arguments) -> None:
 
     found = survey(arguments.bag, settings)
     _print(found)
-    if arguments.write_config and found.rig.cameras:
+    if arguments.write_config and found.selection.cameras:
         parameters = {NODE_NAME: {"ros__parameters": given | found.settings}}
         arguments.write_config.write_text(yaml.safe_dump(parameters, sort_keys=False))
         print(f"Wrote {arguments.write_config}")
@@ -50,7 +50,7 @@ def run(arguments: options.Arguments) -> None:
 def _print(found: "Survey") -> None:
     from fiery_ros.preprocess.projection import bearings_of, blind_sectors_deg
 
-    for topics in found.rig.cameras:
+    for topics in found.selection.cameras.values():
         facts = []
         if health := found.health.get(topics.image):
             facts.append(f"{health.images} images, {health.lost} lost")
@@ -65,8 +65,8 @@ def _print(found: "Survey") -> None:
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
             ]
         print(f"Camera {topics.image}: {', '.join(facts) or f'with {topics.info}'}")
-    if found.rig.unused:
-        print(f"Not used: {', '.join(found.rig.unused)}")
+    for topic, reason in found.selection.unused.items():
+        print(f"Not used: {topic} {reason}.")
     if not (last := found.last):
         return
     skew = f"{1e3 * median(found.skews_s):.0f} ms, at most {1e3 * max(found.skews_s):.0f} ms"

@@ -66,8 +66,8 @@ def replay_bag(
 def _report(summary: dict[str, Any], out: Path) -> None:
     cameras, count = summary["cameras"], summary["predictions"]
     print(f"Cameras: {', '.join(cameras)}")
-    if summary["unused_topics"]:
-        print(f"Not used: {', '.join(summary['unused_topics'])}")
+    for topic, reason in summary["unused_reasons"].items():
+        print(f"Not used: {topic} {reason}.")
     print(f"Poses: {summary['poses']}")
     print(f"Engine: {summary['backend']} in {summary['precision']}")
     for topic, camera in cameras.items():

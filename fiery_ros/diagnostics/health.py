@@ -1,7 +1,7 @@
 """Counts what became of every image and frame, and says in words what is wrong."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -48,6 +48,7 @@ class Health:
         self.engine = Status("engine", Level.WARN, "Loading.")
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
+        self.unused: dict[str, str] = {}  # Why each topic is no camera
         self.pose_source = self.mount_doubt = ""
         self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0, incomplete=0)
         self.last_drop = ""
@@ -68,8 +69,8 @@ class Health:
         if passed_over:
             self.engine = Status("engine", Level.WARN, " ".join([f"{description}.", *passed_over]))
 
-    def watch(self, cameras: Sequence[str]) -> None:
-        now_s = self._clock_s()
+    def watch(self, cameras: Sequence[str], unused: Mapping[str, str] | None = None) -> None:
+        now_s, self.unused = self._clock_s(), dict(unused or {})
         self.cameras = {name: self.cameras.get(name, CameraHealth(now_s)) for name in cameras}
 
     def heard(self, camera: str) -> None:
@@ -142,7 +143,8 @@ class Health:
         timings = {"compute_s": self.compute_s, "latency_s": self.latency_s, "age_s": age_s}
         values: dict[str, object] = {k: round(v, 4) for k, v in timings.items() if v is not None}
         overall = Status("prediction", *self._overall(cameras, pose), {**self.frames, **values})
-        return [*cameras, pose, self.engine, overall]
+        unused = Status("unused topics", Level.OK, ", ".join(self.unused), {**self.unused})
+        return [*cameras, *([unused] if self.unused else []), pose, self.engine, overall]
 
     def _since(self, time_s: float) -> float:
         return self._clock_s() - time_s

@@ -48,12 +48,16 @@ Event = Assembled | Incomplete | ImagesLost | CameraFault | ClockReset
 
 
 class FrameAssembler:
-    def __init__(self, cameras: Sequence[str], max_skew_s: float) -> None:
-        self._cameras = {name: CameraStream(name) for name in cameras}
+    def __init__(self, max_skew_s: float) -> None:
+        self._cameras: dict[str, CameraStream] = {}
         self._max_skew_ns = round(max_skew_s * NS_PER_S)
         self._jumps = ClockJumpDetector(PATIENCE_NS)
         self._period_ns = NS_PER_S // 2  # Until a camera has sent two images
         self._last_ns = self._last_stamp_ns = -inf  # The last frame's time, and its newest stamp
+
+    def watch(self, names: Sequence[str]) -> None:
+        """The cameras may change at any time. Those that stay lose no image by that."""
+        self._cameras = {name: self._cameras.get(name) or CameraStream(name) for name in names}
 
     def add(self, name: str, stamp_ns: int, image: Message) -> list[Event]:
         camera, running = self._cameras[name], self._running()
@@ -77,6 +81,7 @@ class FrameAssembler:
         for camera in self._cameras.values():
             camera.waiting.clear()
             camera.stamps_ns.clear()
+        held = [one for one in held if one[0] in self._cameras]
         return [*events, *(self._queue(*one) for one in held), *self._frames()]
 
     def finish(self) -> list[Event]:

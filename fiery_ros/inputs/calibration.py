@@ -19,6 +19,11 @@ def read_calibration(camera: CameraTopics, info: Message) -> Calibration:
         raise FrameError(f"{camera.info} is unusable. {error}") from error
 
 
+def baseline_m(info: Message) -> float:
+    """How far to the right of a stereo pair's first camera this one is."""
+    return -float(info.p[3] / info.p[0]) if info.p[0] else 0.0
+
+
 def _read(info: Message, rectified: bool) -> Calibration:
     k, p = np.reshape(info.k, (3, 3)), np.reshape(info.p, (3, 4))
     preferred, other = (p, k) if rectified else (k, p)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fiery_ros import limits
 from fiery_ros.camera import Image, Rgb
-from fiery_ros.codec import START_OF_JPEG, decode
+from fiery_ros.codec import START_OF_JPEG, check_header, decode
 from fiery_ros.errors import ImageError
-from fiery_ros.message_fields import Message
+from fiery_ros.message_fields import Message, frame_name
 
 Pixels = NDArray[Any]
 
@@ -47,6 +47,36 @@ _TWO_PLANES = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 _RGB_FROM_YUV = np.array(
     [[1.164, 0, 1.596, -222.9], [1.164, -0.391, -0.813, 135.5], [1.164, 2.018, 0, -276.9]]
 )
+
+
+class ImageFormat(NamedTuple):
+    frame: str
+    encoding: str
+    width: int
+    height: int
+
+    @property
+    def is_grey(self) -> bool:
+        return self.encoding.startswith(("mono", "8UC1"))
+
+    @property
+    def is_measurement(self) -> bool:
+        return bool(re.match(r"16UC1|\d+[SF]C|.*compressedDepth", self.encoding))
+
+
+def format_of(message: Message) -> ImageFormat | None:
+    """Decodes nothing. None if it is too damaged to tell."""
+    frame = frame_name(message.header.frame_id)
+    if not hasattr(message, "format"):
+        return ImageFormat(frame, message.encoding, message.width, message.height)
+    declared = ImageFormat(frame, message.format, 0, 0)
+    try:
+        header = check_header(bytes(message.data))
+    except ValueError:
+        return declared if declared.is_measurement else None
+    is_grey = len(header.getbands()) == 1 and header.mode != "P" and "bayer" not in message.format
+    encoding = "mono" if is_grey and not declared.is_measurement else message.format
+    return ImageFormat(frame, encoding, *header.size)
 
 
 class BitDepth:

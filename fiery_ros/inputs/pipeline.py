@@ -14,13 +14,13 @@ from fiery_ros.diagnostics.health import Health
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import assembler
-from fiery_ros.inputs.calibration import read_calibration
 from fiery_ros.inputs.ego_source import EgoSource
-from fiery_ros.inputs.images import BitDepth, Pixels, read_image
+from fiery_ros.inputs.images import BitDepth, Pixels, format_of, read_image
 from fiery_ros.inputs.poses import Poses, TransformBuffer
+from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.inputs.topics import CameraTopics, Rig
-from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
-from fiery_ros.settings import Settings
+from fiery_ros.message_fields import Factory, Message, stamp_ns_of
+from fiery_ros.settings import Settings, too_many_cameras
 
 _log = logging.getLogger(__name__)
 
@@ -49,32 +49,36 @@ class InputPipeline:
     def __init__(self, settings: Settings, adapters: RosAdapters, health: Health) -> None:
         self._settings, self._adapters, self._health = settings, adapters, health
         self._poses = Poses(settings, adapters.transforms, adapters.new)
-        self._infos: dict[str, Message] = {}
+        self.selection = CameraSelection(self._poses.given_mounts)
         self._depths = defaultdict[str, BitDepth](BitDepth)
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
         self.receive: Callable[[str, Calibration, ImageSource], ImageSource] | None = None
-        self.rig = Rig()
-        self._cameras: dict[str, CameraTopics] = {}
-        self._assembler = assembler.FrameAssembler((), settings.max_skew_s)
+        self._assembler = assembler.FrameAssembler(settings.max_skew_s)
+        self._mounted_on = ""  # The base frame of the selection's mounts
         self.odometry_in_use = ""  # The topic that gave the last frame its poses, if one did
 
+    @property
+    def rig(self) -> Rig:
+        return self.selection.rig
+
     def use(self, rig: Rig) -> None:
-        if rig.cameras != self.rig.cameras:
-            self._follow(self._assembler.finish())
-            self._release(-inf)
-            self._cameras = {camera.image: camera for camera in rig.cameras}
-            self._assembler = assembler.FrameAssembler([*self._cameras], self._settings.max_skew_s)
-            self._health.watch([*self._cameras])
-        self.rig = rig
+        if rig != self.rig:
+            self.selection.rig = rig
+            self._select()
 
     @property
     def topics(self) -> list[str]:
-        """Everything that `take` wants."""
-        cameras = [topic for camera in self.rig.cameras for topic in (camera.info, camera.image)]
+        """Everything that `take` wants. That gets less as the cameras become known."""
         poses = filter(None, [self.rig.tf_static, self.rig.tf, self.rig.odometry])
-        return [*poses, *dict.fromkeys(cameras)]
+        return [*poses, *self.selection.topics]
+
+    def look_at(self, topic: str, image: Message) -> None:
+        """Learns what a topic holds. `take` does that too, and also uses the image."""
+        if topic not in self.selection.images and (found := format_of(image)):
+            self.selection.images[topic] = found
+            self._select()
 
     def take(self, topic: str, message: Message) -> list[Frame]:
         """The frames that `message` completes. It does not wait for any decoding."""
@@ -82,10 +86,11 @@ class InputPipeline:
             self._poses.add_transforms(message, static=topic == self.rig.tf_static)
         elif topic == self.rig.odometry:
             self._poses.add_odometry(topic, message)
-        elif topic in self._cameras:
+        elif hasattr(message, "distortion_model"):
+            if self.selection.add_info(topic, message):
+                self._select()
+        elif any(topic == camera.image for camera in self.rig.cameras):
             self._take_image(topic, message)
-        else:
-            self._infos[topic] = message
         self._release(self._settings.pose_timeout_s)
         return self._hand_over()
 
@@ -99,13 +104,21 @@ class InputPipeline:
         frames, self._ready = self._ready, []
         return frames
 
+    def _select(self) -> None:
+        self.selection.update()
+        self._assembler.watch([*self.selection.cameras])
+        self._health.watch([*self.selection.cameras], self.selection.unused)
+
     def _take_image(self, topic: str, image: Message) -> None:
+        self.look_at(topic, image)
+        if not (camera := self.selection.cameras.get(topic)):
+            return
         self._health.heard(topic)
         pixels_of, depth = self._adapters.pixels_of, self._depths[topic]
         source: ImageSource = partial(read_image, topic, image, pixels_of, depth)
-        if self.receive:
+        if self.receive and self.selection.is_calibration_sure(camera):
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
-                source = self.receive(topic, self._calibration(self._cameras[topic]), source)
+                source = self.receive(topic, self.selection.calibration(camera), source)
         self._follow(self._assembler.add(topic, stamp_ns_of(image), _Arrival(image.header, source)))
 
     def _follow(self, events: Iterable[assembler.Event]) -> None:
@@ -145,17 +158,41 @@ class InputPipeline:
         return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES
 
     def _frame(self, images: Images) -> Frame:
-        pairs = [(self._cameras[topic], image) for topic, image in images.items()]
         self._poses.advance_to(_stamp_ns(images))
-        source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
+        frames = [self.selection.frame_of(*pair) for pair in self._in_use(images)]
+        source = self._poses.source(self._poses.one_on_ego(frames), self.rig.odometry)
         # The newest image's pose comes last, so asking for it first fails soonest.
         self._poses.odom_from_base(source, _stamp_ns(images))
-        exposures = [self._exposure(*pair, source) for pair in pairs]
+        self._find_mounts(source, _stamp_ns(images))
+        pairs = self._in_use(images)
+        exposures = [self._exposure(camera, images[camera.image], source) for camera, _ in pairs]
+        if len(self.selection.cameras) > limits.CAMERAS:  # Only now has each lens counted once.
+            raise FrameError(too_many_cameras(len(self.selection.cameras)))
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
-        if self._poses.given_mounts and len(pairs) == len(self.rig.cameras):
-            self._check_mounts({self._camera_frame(*pair) for pair in pairs})
+        if self._poses.given_mounts and len(pairs) == len(self.selection.cameras):
+            self._check_mounts({self.selection.frame_of(*pair) for pair in pairs})
         self.odometry_in_use = source.name if source.odometry else ""
         return Frame(exposures, source.odom, source.base, source.name)
+
+    def _in_use(self, images: Images) -> list[tuple[CameraTopics, str]]:
+        """The cameras among these that are still in use, and the frames of their images."""
+        cameras = self.selection.cameras
+        pairs = [(cameras[t], image.header.frame_id) for t, image in images.items() if t in cameras]
+        if not pairs:
+            raise FrameError(f"{', '.join(images)} turned out to be no camera of the vehicle.")
+        return pairs
+
+    def _find_mounts(self, source: EgoSource, stamp_ns: int) -> None:
+        selection, poses = self.selection, self._poses
+        if source.base != self._mounted_on:
+            self._mounted_on, selection.mounts = source.base, {}
+        known = len(selection.mounts)
+        for frame in {*map(selection.frame_of, self.rig.cameras)} - selection.mounts.keys():
+            with suppress(FrameError):
+                mount = poses.base_from_camera(source.base, frame, stamp_ns)
+                selection.mounts[frame] = None if poses.stands_in_world(source, frame) else mount
+        if len(selection.mounts) > known:
+            self._select()
 
     def _check_mounts(self, camera_frames: set[str]) -> None:
         """No error: a spare mount may be that of a camera which is left out, or has yet to come."""
@@ -172,8 +209,8 @@ class InputPipeline:
         self._health.mount_doubt = doubt
 
     def _exposure(self, topics: CameraTopics, image: _Arrival, source: EgoSource) -> Exposure:
-        stamp_ns, camera_frame = stamp_ns_of(image), self._camera_frame(topics, image)
-        calibration = self._calibration(topics)
+        stamp_ns, calibration = stamp_ns_of(image), self.selection.calibration(topics)
+        camera_frame = self.selection.frame_of(topics, image.header.frame_id)
         mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
         return Exposure(
             Camera(topics.image, calibration, mount),
@@ -181,22 +218,6 @@ class InputPipeline:
             self._poses.odom_from_base(source, stamp_ns),
             image.source,
         )
-
-    def _calibration(self, topics: CameraTopics) -> Calibration:
-        return read_calibration(topics, self._info(topics))
-
-    def _camera_frame(self, topics: CameraTopics, image: _Arrival) -> str:
-        for topic in (topics.image, topics.image.removesuffix("/compressed")):
-            if frame_name(topic) in self._poses.given_mounts:
-                return frame_name(topic)
-        return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
-
-    def _info(self, topics: CameraTopics) -> Message:
-        if topics.info not in self._infos:
-            raise FrameError(
-                f"No calibration for {topics.image}: provide {topics.info}, or set camera_infos."
-            )
-        return self._infos[topics.info]
 
 
 def _stamp_ns(images: Images) -> int:

@@ -16,6 +16,7 @@ from fiery_ros.inputs.ego_source import (
     EgoSource,
     Link,
     Odometry,
+    chain_to_root,
     choose_source,
     moving_frames,
     no_mount,
@@ -109,6 +110,11 @@ class Poses:
         )
         self._add(stamped, static=False)
 
+    def one_on_ego(self, camera_frames: list[str]) -> str:
+        """One that moves in tf, if any does: another may stand beside the road."""
+        moving = (frame for frame in camera_frames if moving_frames(frame, "", self._links))
+        return next(moving, camera_frames[0])
+
     def source(self, camera_frame: str, odometry_topic: str) -> EgoSource:
         odometry = self._odometry.get(odometry_topic)
         if camera_frame in self.given_mounts:  # Then the base is what tf or odometry must know.
@@ -154,6 +160,12 @@ class Poses:
             raise no_mount(camera_frame, base) from error
         # No camera here looks at the sky, so a z axis that points up is a body frame's.
         return mount @ BODY_FROM_OPTICAL if mount[2, 2] > np.sqrt(0.5) else mount
+
+    def stands_in_world(self, source: EgoSource, frame: str) -> bool:
+        """Whether tf moves the ego, and not this frame."""
+        is_joined = source.odom in chain_to_root(frame, self._links)
+        is_still = is_joined and not moving_frames(frame, source.odom, self._links)
+        return is_still and not source.odometry and bool(self._ego_links)
 
     def _add(self, transform: Message, static: bool) -> None:
         rotation = transform.transform.rotation

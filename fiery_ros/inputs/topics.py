@@ -1,11 +1,11 @@
-"""Finds the rig among topics, by the same rules on a live graph and in a bag."""
+"""Finds what may be the rig by topics' names and types, alike on a live graph and in a bag."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fiery_ros.errors import FieryError
-from fiery_ros.settings import Settings, check_camera_count
+from fiery_ros.settings import Settings
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -19,22 +19,29 @@ TF, TF_STATIC = "/tf", "/tf_static"
 
 _OUR_PICTURES = "/view/cameras", "/view/health"  # What the node draws for RViz
 _COMMAND = re.compile("goal|initial|target|setpoint", re.IGNORECASE)  # Such as RViz's
-_NOT_A_VIEW = re.compile(
-    r"(?<![a-z])((compressed)?depth|disparity|thumb(nail)?|preview|semantic|segmentation|mask"
-    r"|debug|overlay|annotated|zstd)s?(?![a-z])",
+# The last resort, for renderings that nothing but their name tells from a camera's picture
+NOT_A_VIEW = re.compile(
+    r"(?<![a-z])((compressed)?depth(?!_cam)|disparity|thumb(nail)?|preview|semantic|segmentation"
+    r"|mask|debug|overlay|annotated|thermal|lwir|event|dvs)s?(?![a-z])",
     re.IGNORECASE,
 )
+_TRANSPORTS = "", "/compressed", "/zstd"  # image_transport's, with the best first
 
 
 @dataclass(frozen=True)
 class CameraTopics:
     image: str
     info: str
+    is_info_beside: bool = True  # Or else one in the image's frame is wanted
+
+    @property
+    def base(self) -> str:
+        """The image's topic without its transport."""
+        return _base(self.image)
 
     @property
     def name(self) -> str:
-        """The image's own name, without namespace or transport."""
-        return self.image.removesuffix("/compressed").rpartition("/")[2]
+        return self.base.rpartition("/")[2]
 
     @property
     def rectified(self) -> bool:
@@ -47,9 +54,10 @@ class Rig:
     odometry: str = ""
     tf: str = TF
     tf_static: str = TF_STATIC
-    # What the search for cameras passed over: images that lack a camera_info, and all such topics.
-    uncalibrated: tuple[CameraTopics, ...] = field(default=(), compare=False)
-    unused: tuple[str, ...] = field(default=(), compare=False)
+    # Where no setting names the cameras, `CameraSelection` chooses among those that were found.
+    is_searched: bool = False
+    infos: tuple[str, ...] = ()
+    unused: dict[str, str] = field(default_factory=dict)  # The reason, by topic
 
 
 def find_rig(types: Mapping[str, str], settings: Settings, odometry_in_use: str = "") -> Rig:
@@ -62,17 +70,17 @@ def find_rig(types: Mapping[str, str], settings: Settings, odometry_in_use: str 
         cameras = tuple(map(CameraTopics, settings.cameras, infos))
         return Rig(cameras, odometry, *_tf_topics(types, cameras))
 
-    sources = _image_sources(types)
-    cameras = tuple(source for source in sources if types.get(source.info) == CAMERA_INFO)
-    check_camera_count(len(cameras))
-    used = tuple(f"{t.removesuffix('/compressed')}/" for c in cameras for t in (c.image, c.info))
-    unused = tuple(
-        topic
-        for topic, kind in sorted(types.items())
-        if kind in (*IMAGES, CAMERA_INFO) and not f"{topic}/".startswith(used)
-    )
-    uncalibrated = tuple(source for source in sources if source not in cameras)
-    return Rig(cameras, odometry, *_tf_topics(types, cameras), uncalibrated, unused)
+    infos = tuple(sorted(topic for topic, kind in types.items() if kind == CAMERA_INFO))
+    found, unused = [], {}
+    for topic in _image_topics(types):
+        # Outer namespaces name the vehicle or the device, not the image.
+        if word := NOT_A_VIEW.search("/".join(_base(topic).split("/")[-2:])):
+            unused[topic] = f"has the word {word[0]} in its name"
+        else:
+            info = _info_beside(topic, types)
+            found.append(CameraTopics(topic, info, info in infos))
+    tf_topics = _tf_topics(types, [camera for camera in found if camera.is_info_beside] or found)
+    return Rig(tuple(found), odometry, *tf_topics, is_searched=True, infos=infos, unused=unused)
 
 
 def _pose_topic(types: Mapping[str, str]) -> str:
@@ -108,30 +116,20 @@ def _check_named_types(types: Mapping[str, str], settings: Settings) -> None:
                 )
 
 
-def _image_sources(types: Mapping[str, str]) -> list[CameraTopics]:
-    """The best image topic of each namespace, whether or not its camera_info exists."""
-    candidates = [
-        CameraTopics(topic, _info_beside(topic, types))
-        for topic, kind in sorted(types.items())
-        if kind in IMAGES and not _NOT_A_VIEW.search(topic)
-    ]
+def _image_topics(types: Mapping[str, str]) -> list[str]:
+    """Each image once, in its best transport. Subscribing to another would start its encoder."""
+    images = {topic for topic, kind in types.items() if kind in IMAGES}
+    bases = sorted({*map(_base, images)})
+    return [next(base + end for end in _TRANSPORTS if base + end in images) for base in bases]
 
-    def rank(camera: CameraTopics) -> tuple[bool, ...]:
-        # image_proc's image_rect and image_mono are grey; image_color and image_raw are not.
-        siblings = {other.name for other in candidates if other.info == camera.info}
-        grey = "mono" in camera.name or f"{camera.name}_color" in siblings
-        return grey, not camera.rectified, types[camera.image] != IMAGE
 
-    best: dict[str, CameraTopics] = {}
-    for camera in sorted(candidates, key=rank):
-        best.setdefault(camera.info, camera)
-    return [best[info] for info in sorted(best)]
+def _base(image_topic: str) -> str:
+    return min((image_topic.removesuffix(transport) for transport in _TRANSPORTS), key=len)
 
 
 def _info_beside(image_topic: str, types: Mapping[str, str]) -> str:
-    """image_transport puts `compressed` below the image's name; some drivers, in its place."""
+    """image_transport puts a transport below the image's name; some drivers, in its place."""
     literal, usual = (
-        f"{topic.rpartition('/')[0]}/camera_info"
-        for topic in (image_topic, image_topic.removesuffix("/compressed"))
+        f"{t.rpartition('/')[0]}/camera_info" for t in (image_topic, _base(image_topic))
     )
     return literal if literal in types else usual

@@ -8,13 +8,14 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from fiery_ros.inputs import topics
+from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.message_fields import Message
 from fiery_ros.node.adapters import message_class
 from fiery_ros.node.frame_filter import FrameFilter
 from fiery_ros.settings import Settings
 
-_DEPTHS = dict.fromkeys([*topics.IMAGES, topics.CAMERA_INFO], 5)
-_DEPTHS |= dict.fromkeys([*topics.POSES, topics.TF_MESSAGE], 100)
+_DEPTHS = dict.fromkeys(topics.IMAGES, 5)
+_DEPTHS |= dict.fromkeys([*topics.POSES, topics.TF_MESSAGE, topics.CAMERA_INFO], 100)
 
 
 class _Wanted(NamedTuple):
@@ -44,8 +45,8 @@ class Subscriptions:
         if any(node.resolve_topic_name(tf) != tf for tf in (topics.TF, topics.TF_STATIC)):
             rig = replace(rig, tf=topics.TF, tf_static=topics.TF_STATIC)  # A remapping decides.
         pipeline.use(rig)
-        description = _describe(rig)
-        if description != self._description and (rig.cameras or rig.unused):
+        description = _describe(pipeline.selection)
+        if description != self._description and (rig.cameras or pipeline.selection.unused):
             self._description = description
             node.get_logger().info(description)
         self._connect()
@@ -99,7 +100,7 @@ class _DrainingSubscriber(Subscriber):  # type: ignore[misc]
             self.signalMessage(taken[0])
 
 
-def _describe(rig: topics.Rig) -> str:
-    cameras = ", ".join(camera.image for camera in rig.cameras)
-    unused = f" Not used: {', '.join(rig.unused)}." if rig.unused else ""
-    return f"Cameras: {cameras or 'none'}. Odometry: {rig.odometry or 'none'}.{unused}"
+def _describe(selection: CameraSelection) -> str:
+    cameras, odometry = ", ".join(selection.cameras), selection.rig.odometry
+    unused = "".join(f" Not used: {topic} {why}." for topic, why in selection.unused.items())
+    return f"Cameras: {cameras or 'none'}. Odometry: {odometry or 'none'}.{unused}"

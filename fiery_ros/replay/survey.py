@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import median
 
 from fiery_ros.bags.reader import open_bag
-from fiery_ros.bags.recording import Recording, rig_of
+from fiery_ros.bags.recording import Recording
 from fiery_ros.camera import Camera, Frame
 from fiery_ros.diagnostics.camera_health import CameraHealth
 from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.geometry import NS_PER_S
-from fiery_ros.inputs.topics import Rig
+from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.prediction.motion import jumps
 from fiery_ros.preprocess.pixels import pinhole_image_of
 from fiery_ros.settings import Settings
@@ -20,7 +20,7 @@ from fiery_ros.settings import Settings
 
 @dataclass
 class Survey:
-    rig: Rig
+    selection: CameraSelection
     cameras: dict[str, Camera] = field(default_factory=dict)  # Those that were in a frame
     health: dict[str, CameraHealth] = field(default_factory=dict)
     rates_hz: dict[str, float] = field(default_factory=dict)
@@ -36,8 +36,8 @@ class Survey:
     def settings(self) -> dict[str, object]:
         """What was found, as the node's parameters."""
         found: dict[str, object] = {
-            "cameras": [camera.image for camera in self.rig.cameras],
-            "camera_infos": [camera.info for camera in self.rig.cameras],
+            "cameras": [*self.selection.cameras],
+            "camera_infos": [camera.info for camera in self.selection.cameras.values()],
         }
         if last := self.last:
             found["odometry_topic"] = "" if last.pose_source == "tf" else last.pose_source
@@ -48,15 +48,16 @@ class Survey:
 def survey(path: Path, settings: Settings) -> Survey:
     """Only each camera's first image is decoded."""
     with open_bag(path) as bag:
-        found, breaks = Survey(rig_of(bag, settings)), Counter[str]()
+        recording, breaks = Recording(bag, settings), Counter[str]()
+        found = Survey(recording.selection)
         stamps_ns: dict[str, list[int]] = {}
         try:
-            recording = Recording(bag, settings)
-            found.health = recording.health.cameras
             for frame in recording.frames():
                 _take(found, frame, stamps_ns, breaks)
         except FieryError as error:
             found.problems.append(str(error))
+        found.health = recording.health.cameras
+        if not found.skews_s:
             return found
 
     for topic, stamps in stamps_ns.items():

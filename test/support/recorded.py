@@ -9,8 +9,13 @@ from fiery_ros import Settings
 from fiery_ros import message_fields as fields
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
+from fiery_ros.bags.transforms import TransformTree
 from fiery_ros.bags.typestore import new
 from fiery_ros.bags.writer import create_bag
+from fiery_ros.diagnostics.health import Health
+from fiery_ros.inputs.images import unpack_pixels
+from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
+from fiery_ros.inputs.topics import find_rig
 from support.drive import CALIBRATION, CAMERAS, START_NS, image, odom_from_base
 
 
@@ -97,6 +102,18 @@ def write_bag(path, found):
         for record in found:
             writer.write(record.topic, record.logged_ns, record.message)
     return path
+
+
+def live_frames(found, **settings):
+    """As the node gets them: nothing is known beforehand, and only wanted topics are heard."""
+    health = Health(lambda: 0.0)
+    adapters = RosAdapters(new, TransformTree(), unpack_pixels)
+    pipeline, result = InputPipeline(Settings(**settings), adapters, health), []
+    pipeline.use(find_rig({r.topic: r.message.__msgtype__ for r in found}, Settings(**settings)))
+    for record in found:
+        if record.topic in pipeline.topics:
+            result += pipeline.take(record.topic, record.message)
+    return result + pipeline.finish(), pipeline
 
 
 def frames(folder, found, **settings):

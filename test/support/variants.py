@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fiery_ros import message_fields as fields
+from fiery_ros.bags.typestore import new
 from fiery_ros.geometry import invert, planar_pose
 from support import drive, recorded
 
@@ -160,6 +162,79 @@ def frames_with_a_prefix_below_a_map(records):
     return [recorded.tf("/r1/tf_static", drive.START_NS, *mounts), *moving]
 
 
+def with_copy(records, namespace, paint=None, name="image_raw", frame="cam_0", **info):
+    """Adds a topic made of cam_0's images. `paint` gives pixels and an encoding for BGR."""
+    result = []
+    for record in records:
+        result.append(record)
+        if record.topic == "/cam_0/image_raw":
+            header = fields.header(new, record.logged_ns, frame)
+            bgr = record.message.data.reshape(90, 160, 3)
+            image = recorded.raw_image(*(paint(bgr) if paint else (bgr, "bgr8")), header)
+            result += [
+                replace(record, topic=f"{namespace}/{name}", message=image),
+                replace(
+                    record,
+                    topic=f"{namespace}/camera_info",
+                    message=recorded.camera_info(header, **info),
+                ),
+            ]
+    return result
+
+
+def grey(bgr):
+    return bgr[..., 1].copy(), "mono8"
+
+
+def mounted(records, frame, mount, parent="base_link"):
+    return [recorded.tf("/tf_static", drive.START_NS, (parent, frame, mount)), *records]
+
+
+def one_lens_under_twenty_names(records):
+    records = with_copy(records, "/a/grey", grey, "image_rect")
+    records = with_copy(
+        records, "/a/small", lambda bgr: (bgr[::2, ::2].copy(), "bgr8"), "image_rect"
+    )
+    records = with_copy(records, "/cam_0", lambda bgr: (~bgr, "bgr8"), "detections")
+    records = mounted(records, "alias", np.eye(4), "cam_0")
+    records = with_copy(records, "/a/alias", frame="alias")
+    for index in range(16):
+        records = with_copy(records, f"/copy_{index}")
+    return records
+
+
+def images_of_other_sensors(records):
+    """No name gives them away."""
+    ahead = drive.CAMERAS[0].base_from_camera
+    for frame, mount in [
+        ("a", planar_pose(0.3, 0, 0.1) @ ahead),
+        ("b", planar_pose(-6, 0, 0, 1.3) @ ahead),
+        ("c", planar_pose(9, 0, np.pi, 1) @ ahead),
+        ("d", planar_pose(0, 0, 0, 30) @ ahead),
+    ]:
+        records = with_copy(
+            mounted(records, frame, mount), f"/{frame}", grey if frame == "a" else None, frame=frame
+        )
+    pole = drive.odom_from_base(drive.START_NS) @ planar_pose(0, 2, 1) @ ahead
+    records = with_copy(mounted(records, "e", pole, "odom"), "/e", frame="e")
+    records = with_copy(records, "/f", lambda bgr: (bgr[:10], "bgr8"), frame="f", height=10)
+    return with_copy(records, "/g", lambda bgr: (bgr[..., 0].astype("f4"), "32FC1"), frame="g")
+
+
+def _one_info_topic(records, rename):
+    return [
+        replace(r, topic="/camera_info" if "info" in r.topic else rename(r.topic)) for r in records
+    ]
+
+
+def all_calibrations_on_one_topic_beside_the_images(records):
+    return _one_info_topic(records, lambda topic: topic.replace("/image_raw", ""))
+
+
+def all_calibrations_on_one_topic_elsewhere(records):
+    return _one_info_topic(records, lambda topic: topic)
+
+
 SAME = [
     tidy,
     tf_only,
@@ -180,6 +255,10 @@ SAME = [
     logged_backwards,
     logged_in_no_order,
     every_message_twice,
+    one_lens_under_twenty_names,
+    images_of_other_sensors,
+    all_calibrations_on_one_topic_beside_the_images,
+    all_calibrations_on_one_topic_elsewhere,
     only_pose_stamped_and_a_goal,
     only_poses_with_covariance,
     tf_beside_the_poses_of_something_else,
