@@ -192,7 +192,9 @@ def test_a_bag_gives_back_the_drive(tmp_path, encoding):
         ("a: {position_m: [1, 0, 1], yaw_deg: left}", "yaw_deg of a is 'left', not a number"),
         ("a: {position_m: [1, 0, 1], fov_deg: 90, distortion: [-0.3, 0, 0, 0]}", "without a ray"),
         ("a b: {position_m: [1, 0, 1]}", "topic"),
-        ("a: {position_m: [1, 0, 1], pitch_deg: 80}", "vertical"),
+        ("a: {position_m: [1, 0, 0]}", "not above the ground"),
+        ("a: {position_m: [1, 0, 1], fisheye: 1}", "not true or false"),
+        ("a: {position_m: [1, 0, 1], fisheye: true, fov_deg: 201}", "from 1 to 200"),
         ("a: {position_m: [1, 0, -1]}", "above the ground"),
         ("a: {position_m: [1, 0, 1]}\na: {position_m: [0, 0, 1]}", "duplicate"),
         ("a: {position_m: [1, 0, 1]}\nA: {position_m: [0, 0, 1]}", "duplicate"),
@@ -207,7 +209,7 @@ def test_a_bad_rig_is_refused_before_anything_is_written(tmp_path, capsys, text,
     assert not (tmp_path / "bag").exists()
 
 
-@pytest.mark.parametrize("ring", ["0x90", "13x30", "999999999999x30", "4x179"])
+@pytest.mark.parametrize("ring", ["0x90", "13x30", "999999999999x30", "4x201"])
 def test_a_ring_past_the_limits_is_refused(ring):
-    with pytest.raises(FieryError, match=r"1 to 1[24]"):
+    with pytest.raises(FieryError, match=r"1 to (12|200)"):
         load_rig(ring)

@@ -57,12 +57,13 @@ class RigMessages:
 
     def _info(self, header: Message, camera: Camera) -> Message:
         calibration = camera.calibration
+        model = "rational_polynomial" if calibration.distortion[5:] else "plumb_bob"
         return self._new(
             "sensor_msgs/CameraInfo",
             header=header,
             width=calibration.width,
             height=calibration.height,
-            distortion_model="rational_polynomial" if calibration.distortion[5:] else "plumb_bob",
+            distortion_model="equidistant" if calibration.fisheye else model,
             d=np.array(calibration.distortion or [0.0] * 5),
             k=calibration.matrix.ravel(),
             r=np.eye(3).ravel(),

@@ -53,7 +53,8 @@ class Drive:
         self._light = Light.draw(rng, device)
         self._ground = Ground(streets.ground(rng).to(device), streets.spacing_m)
         self._traffic = Traffic(streets, duration_s, rng)
-        moving = [Thing((0, 0, 0), *look) for look in [things.EGO_DECK, *self._traffic.looks[1:]]]
+        deck = things.ego_deck(min(mounted.position_m[2] for mounted in rig))
+        moving = [Thing((0, 0, 0), *look) for look in [deck, *self._traffic.looks[1:]]]
         self._solids = Solids.of(moving + furnish(streets, self._traffic.reserved_m, rng))
         self._traffic_at = lru_cache(2 * len(rig))(self._traffic.at)
 

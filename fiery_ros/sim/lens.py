@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import torch
 
-from fiery_ros.camera import Camera
+from fiery_ros.camera import Calibration, Camera
 from fiery_ros.errors import FieryError
 from fiery_ros.geometry import wrapped
 
-# A ray may rise or fall by 76 degrees. Nearer to the vertical, a panorama has no end.
+# A panorama has no end at the vertical, so a steeper ray shows what one at 76 degrees does.
 _STEEPEST_SLOPE = 4.0
 _COLUMNS_PER_PX = 1.25
 _MISS_PX = 0.1
@@ -20,14 +20,11 @@ class Lens:
     def __init__(self, camera: Camera, device: torch.device) -> None:
         calibration, mount = camera.calibration, camera.base_from_camera
         self.position_m = mount[:3, 3]
-        plane = _undistorted(camera)
-        x, y, z = np.moveaxis(plane @ mount[:3, :2].T + mount[:3, 2], -1, 0)
-        flat = np.hypot(x, y)
-        if (np.abs(z) > _STEEPEST_SLOPE * flat).any() or self.position_m[2] <= 0:
-            raise FieryError(
-                f"Camera {camera.name} is not above the ground, or sees within 14 degrees of the "
-                "vertical: raise it, level it or narrow it."
-            )
+        rays = _fisheye_rays(calibration) if calibration.fisheye else _pinhole_rays(camera)
+        x, y, z = np.moveaxis(rays @ mount[:3, :3].T, -1, 0)
+        if self.position_m[2] <= 0:
+            raise FieryError(f"Camera {camera.name} is not above the ground: raise it.")
+        flat = np.maximum(np.hypot(x, y), np.abs(z) / _STEEPEST_SLOPE)
         bearing_rad = camera.heading_rad + wrapped(np.arctan2(y, x) - camera.heading_rad)
         slope = z / flat
 
@@ -40,11 +37,20 @@ class Lens:
         self.slope_per_row = 1 / calibration.fy
         self.ground_rows = int((slopes < 0).sum())
         self.grid = tensor(np.stack([across, up], -1))  # [height, width, 2], for `grid_sample`
-        self.slope_of_pixel, self.depth_per_m = tensor(slope), tensor(1 / flat)
+        self.slope_of_pixel, self.depth_per_m = tensor(slope), tensor(rays[..., 2] / flat)
 
 
-def _undistorted(camera: Camera) -> np.ndarray:
-    """Each pixel's ray where it meets the plane z = 1: `[height, width, 2]`."""
+def _fisheye_rays(lens: Calibration) -> np.ndarray:
+    """Of an equidistant lens, `[height, width, 3]`. OpenCV's end 90 degrees from the axis."""
+    rows, columns = np.indices((lens.height, lens.width))
+    right_rad, down_rad = (columns - lens.cx) / lens.fx, (rows - lens.cy) / lens.fy
+    angle_rad = np.hypot(right_rad, down_rad)
+    per_rad = np.sinc(angle_rad / np.pi)
+    return np.stack([right_rad * per_rad, down_rad * per_rad, np.cos(angle_rad)], -1)
+
+
+def _pinhole_rays(camera: Camera) -> np.ndarray:
+    """Each pixel's ray where it meets the plane z = 1: `[height, width, 3]`."""
     calibration = camera.calibration
     lens = calibration.matrix, np.array(calibration.distortion)
     size = calibration.height, calibration.width
@@ -60,7 +66,7 @@ def _undistorted(camera: Camera) -> np.ndarray:
             f"The distortion of {camera.name} leaves its corners without a ray: "
             "weaken it, or narrow fov_deg."
         )
-    return plane
+    return np.dstack([plane, np.ones(size)])
 
 
 def _ruler(values: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:

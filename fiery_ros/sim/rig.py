@@ -16,7 +16,8 @@ from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, make_pose
 from fiery_ros.parameter_file import UniqueKeyLoader
 from fiery_ros.sim import DEFAULT_RIG
 
-MOST_CAMERAS, LONGEST_SIDE_PX, WIDEST_DEG, LONGEST_DELAY_S = 12, 4096, 140, 0.05
+MOST_CAMERAS, LONGEST_SIDE_PX, LONGEST_DELAY_S = 12, 4096, 0.05
+WIDEST_PINHOLE_DEG, WIDEST_FISHEYE_DEG = 140, 200
 _LISTS = {"position_m": "[x, y, z]", "distortion": "a list of numbers"}
 
 
@@ -34,11 +35,15 @@ class Mounted:
     height: int = 450
     distortion: Sequence[float] = ()
     delay_s: float = 0.0
+    fisheye: bool = False  # Equidistant
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[a-z][a-z0-9]*(_[a-z0-9]+)*", self.name):
             raise ValueError(f"{self.name!r} is no topic name of letters, digits and _")
-        limits = [("fov_deg", 1, WIDEST_DEG), ("delay_s", 0, LONGEST_DELAY_S)]
+        if self.fisheye and self.distortion:
+            raise ValueError(f"{self.name} is a fisheye, which takes no distortion")
+        widest_deg = WIDEST_FISHEYE_DEG if self.fisheye else WIDEST_PINHOLE_DEG
+        limits = [("fov_deg", 1, widest_deg), ("delay_s", 0, LONGEST_DELAY_S)]
         for key, low, high in [*limits, *((k, 16, LONGEST_SIDE_PX) for k in ("width", "height"))]:
             if not low <= getattr(self, key) <= high:
                 raise ValueError(f"{key} of {self.name} is not from {low} to {high}")
@@ -49,9 +54,11 @@ class Mounted:
 
     def camera(self) -> Camera:
         width, height = int(self.width), int(self.height)
-        focal_px = width / 2 / math.tan(math.radians(self.fov_deg) / 2)
+        half_rad = math.radians(self.fov_deg) / 2
+        focal_px = width / 2 / (half_rad if self.fisheye else math.tan(half_rad))
+        distortion = (0, 0, 0, 0) if self.fisheye else tuple(self.distortion)
         centre_px = (width - 1) / 2, (height - 1) / 2
-        lens = Calibration(width, height, focal_px, focal_px, *centre_px, tuple(self.distortion))
+        lens = Calibration(width, height, focal_px, focal_px, *centre_px, distortion, self.fisheye)
         angles = self.yaw_deg, self.pitch_deg, self.roll_deg
         body = make_pose(Rotation.from_euler("ZYX", angles, degrees=True), self.position_m)
         return Camera(self.name, lens, body @ BODY_FROM_OPTICAL)
@@ -102,6 +109,11 @@ def _mounted(name: str, keys: Any) -> Mounted:
     for key, value in keys.items():
         if key not in known:
             raise ValueError(f"{name} has the key {key}, which is none of {', '.join(known)}")
+        if key == "fisheye":
+            if not isinstance(value, bool):
+                raise ValueError(f"fisheye of {name} is {value!r}, not true or false")
+            values[key] = value
+            continue
         form = _LISTS.get(key, "a number")
         try:  # From text too, which is what PyYAML makes of 1e-2.
             values[key] = tuple(map(float, value)) if isinstance(value, list) else float(value)
@@ -117,7 +129,8 @@ def _mounted(name: str, keys: Any) -> Mounted:
 def _ring(count: int, fov_deg: float) -> Rig:
     yaws_rad = [2 * math.pi * index / count for index in range(count)]
     places_m = [(1.3 + 0.4 * math.cos(yaw), 0.4 * math.sin(yaw), 1.55) for yaw in yaws_rad]
+    fisheye = fov_deg > WIDEST_PINHOLE_DEG
     return tuple(
-        Mounted(f"cam_{index}", place_m, math.degrees(yaw_rad), fov_deg=fov_deg)
+        Mounted(f"cam_{index}", place_m, math.degrees(yaw_rad), fov_deg=fov_deg, fisheye=fisheye)
         for index, (place_m, yaw_rad) in enumerate(zip(places_m, yaws_rad, strict=True))
     )

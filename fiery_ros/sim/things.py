@@ -12,8 +12,14 @@ _TYRE, _HEADLAMP, _TAIL_LAMP = (0.05, 0.05, 0.06), (0.95, 0.95, 0.85), (0.45, 0.
 BRAKE_LAMP = 1.6, 0.25, 0.15
 # The ego's boot. A rear camera sees it, as nuScenes' does, and the network can tell by it that
 # this camera has the wider lens.
-EGO_DECK: Look = Shape(0.35, 1.0, 1.25, 1.25), [(0.16, 0.17, 0.2)] * 5
 EGO_DECK_X_M = -0.7
+_EGO_DECK_M, _USUAL_CAMERA_M = 1.25, 1.55
+
+
+def ego_deck(lowest_camera_m: float) -> Look:
+    """A lower vehicle has a lower one, or its rear cameras would see nothing else."""
+    height_m = _EGO_DECK_M * min(lowest_camera_m / _USUAL_CAMERA_M, 1)
+    return Shape(0.35, 1.0, height_m, height_m), [(0.16, 0.17, 0.2)] * 5
 
 
 def vehicle(rng: Generator, truck_share: float = 0.12) -> Look:
