@@ -16,6 +16,11 @@ fiery:
     odom_frame: ""
     base_frame: ""
 
+    # For a base frame above the ground, where tf has no base_footprint.
+    # base_height_m: 0.35
+    # No vehicle is reported in the ego's outline. It is written as for Nav2, in quotes.
+    # ego_footprint: "[[3.7, 0.9], [3.7, -0.9], [-1, -0.9], [-1, 0.9]]"
+
     # For cameras that tf lacks: the image's frame_id, metres, and radians as in a URDF.
     # mounts: ["cam_front 1.7 0 1.5 0 0 0", "cam_back 0 0 1.5 0 0 3.1416"]
 

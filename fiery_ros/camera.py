@@ -117,6 +117,7 @@ class Frame:
     odom_frame: str = "odom"
     base_frame: str = "base_link"
     pose_source: str = ""
+    base_height_m: float = 0.0  # Of the base frame, above the ground
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "exposures", tuple(self.exposures))

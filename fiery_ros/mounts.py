@@ -1,6 +1,9 @@
-"""The form of the setting `mounts`. The launch file imports this, so it needs nothing from pip."""
+"""The forms of `mounts` and `ego_footprint`. The launch file imports this: use nothing from pip."""
 
+import json
 import math
+
+_LONGEST_EGO_M = 30
 
 
 def parse_mount(text: str) -> tuple[str, list[float]]:
@@ -12,3 +15,14 @@ def parse_mount(text: str) -> tuple[str, list[float]]:
     if not (is_turn and math.isfinite(sum(numbers)) and max(map(abs, numbers[3:])) <= 6.3):
         raise ValueError(text)
     return name.removesuffix(":").lstrip("/"), numbers
+
+
+def parse_footprint(text: str) -> list[tuple[float, float]]:
+    """The corners of a polygon, written as for Nav2, or none for no text. Raises `ValueError`."""
+    try:
+        corners = [(float(x_m), float(y_m)) for x_m, y_m in json.loads(text or "[]")]
+    except (RecursionError, TypeError) as error:
+        raise ValueError(text) from error
+    if len(corners) in (1, 2) or not all(abs(m) <= _LONGEST_EGO_M for xy in corners for m in xy):
+        raise ValueError(text)
+    return corners

@@ -9,7 +9,7 @@ from typing import Any
 
 from fiery_ros import limits
 from fiery_ros.errors import FieryError
-from fiery_ros.mounts import parse_mount
+from fiery_ros.mounts import parse_footprint, parse_mount
 
 NODE_NAME = "fiery"
 DEMO_CHECKPOINT = "demo"
@@ -57,8 +57,15 @@ class Settings:
         "", "The ego's Odometry topic. If empty, tf is used, or else a topic that is found."
     )
     odom_frame: str = _setting("", "The fixed frame of all outputs. If empty, it is found.")
-    base_frame: str = _setting(
-        "", "The ego's frame: on the ground, x forward, z up. If empty, it is found."
+    base_frame: str = _setting("", "The ego's frame: x forward, z up. If empty, it is found.")
+    base_height_m: float = _setting(
+        -1.0,
+        "How far base_frame lies above the ground. If negative, it is found.",
+        limits=(-1.0, 10.0),
+    )
+    ego_footprint: str = _setting(
+        "",
+        "The ego's outline, as Nav2's footprint: '[[x, y], ...]'. If empty, the mounts give one.",
     )
     max_skew_s: float = _setting(
         0.5, "The most that the stamps of one frame's images may differ.", limits=(0.001, 0.5)
@@ -73,7 +80,7 @@ class Settings:
         1, "How many futures to draw. 1 is the mean future.", limits=(1, limits.SAMPLES)
     )
     resample: bool = _setting(
-        True, "Whether to give each camera the focal length and horizon of the training rig."
+        True, "Whether to give each camera the focal length, tilt and height of the training rig."
     )
 
     def __post_init__(self) -> None:
@@ -91,6 +98,13 @@ class Settings:
                     f"mounts has {mount!r}: give a camera's frame or topic, x y z in metres, and "
                     "roll pitch yaw in radians or a quaternion x y z w."
                 ) from None
+        try:
+            parse_footprint(self.ego_footprint)
+        except ValueError:
+            raise FieryError(
+                f"ego_footprint is {self.ego_footprint!r}: give three or more corners in metres, "
+                "such as '[[3.7, 0.9], [3.7, -0.9], [-1, -0.9], [-1, 0.9]]'."
+            ) from None
         if self.camera_infos and len(self.camera_infos) != len(self.cameras):
             raise FieryError(
                 f"camera_infos has {len(self.camera_infos)} topics and cameras has "

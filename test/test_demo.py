@@ -33,7 +33,7 @@ def test_the_weights_are_small_and_never_the_default():
 
     assert demo.path.stat().st_size <= 10_000_000
     assert demo.config == MODELS["compact"]
-    assert [camera.name for camera in demo.rig] == [mounted.name for mounted in load_rig()]
+    assert [camera.name for camera in demo.rig.cameras] == [mounted.name for mounted in load_rig()]
     assert Settings().checkpoint != "demo"
 
 

@@ -11,6 +11,7 @@ from fiery_ros import Calibration, FieryError
 from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model import native
 from fiery_ros.model.checkpoint import load_checkpoint
+from fiery_ros.model.training_rig import Band
 
 # Files with this description are released. It must load in every later version.
 VERSION_1 = """{"version": 1, "config": {
@@ -48,14 +49,24 @@ def test_version_1_opens_and_is_what_we_write(load, demo, tmp_path):
     loaded = load()
 
     assert loaded.config == replace(demo.config, grid=Grid(Axis(-26, 26, 0.5), Axis(-20, 20, 0.5)))
-    assert [(c.name, c.calibration) for c in loaded.rig] == [
+    assert [(c.name, c.calibration) for c in loaded.rig.cameras] == [
         ("front", Calibration(800, 450, 600, 601, 400, 225))
     ]
     native.write(tmp_path / "again", loaded.config, loaded.network().state_dict(), loaded.rig)
     content = (tmp_path / "again").read_bytes()
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    assert json.loads(header["__metadata__"]["fiery_ros"]) == json.loads(VERSION_1)
+    assert json.loads(header["__metadata__"]["fiery_ros"]) == json.loads(VERSION_1) | {
+        "band": Band()._asdict()
+    }
     torch.testing.assert_close(native.read(content)[1], demo.tensors, rtol=0, atol=0)
+
+
+def test_a_band_is_stored_and_a_file_without_one_gets_the_narrowest(load, demo, tmp_path):
+    band = Band(1, 2, 0.03, 0.2)
+    native.write(tmp_path / "wide", demo.config, demo.tensors, demo.rig._replace(band=band))
+
+    assert load_checkpoint(str(tmp_path / "wide")).rig.band == band
+    assert load().rig.band == Band()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from fiery_ros import Calibration, Exposure, Frame, FrameError, Predictor, Setti
 from fiery_ros.bags.reader import open_bag
 from fiery_ros.bags.recording import Recording
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.model.official_config import NUSCENES_RIG
+from fiery_ros.model.training_rig import NUSCENES_RIG
 from fiery_ros.preprocess.prepare import Preparer
 from parity import cases
 from support import drive, planted
@@ -95,11 +95,15 @@ def test_an_image_of_the_calibrations_shape_is_its_view_at_another_size():
 
 
 @pytest.mark.parametrize(
-    "lens", [NUSCENES_RIG[0].calibration, replace(PINHOLE, distortion=(-0.2, 0.05, 0, 0, 0))]
+    "lens",
+    [NUSCENES_RIG.cameras[0].calibration, replace(PINHOLE, distortion=(-0.2, 0.05, 0, 0, 0))],
 )
 def test_an_image_that_was_received_is_prepared_as_one_that_was_not(lens):
     preparer = Preparer(ModelConfig(), NUSCENES_RIG)
-    camera, image = replace(NUSCENES_RIG[0], calibration=lens), np.tile(drive.image(0), (10, 10, 1))
+    camera, image = (
+        replace(NUSCENES_RIG.cameras[0], calibration=lens),
+        np.tile(drive.image(0), (10, 10, 1)),
+    )
 
     early, late = (
         preparer.prepare(Frame([Exposure(camera, 0, np.eye(4), given)]))

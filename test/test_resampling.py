@@ -1,6 +1,7 @@
 """Cameras unlike the training rig's become views that are like them."""
 
 import json
+import re
 from dataclasses import replace
 
 import cv2
@@ -11,9 +12,11 @@ from fiery_ros import Calibration, Camera, Exposure, Frame, FrameError
 from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.model.official_config import NUSCENES_RIG
+from fiery_ros.model.training_rig import LYFT_RIG, NUSCENES_RIG, Band, TrainingRig
 from fiery_ros.preprocess.coverage import covered_cells
+from fiery_ros.preprocess.looks import rig_of
 from fiery_ros.preprocess.prepare import Preparer
+from fiery_ros.preprocess.views import PLAIN, ViewChooser
 from fiery_ros.sim.rig import Mounted, load_rig
 from support.outputs import NUSCENES, needs_nuscenes
 
@@ -37,9 +40,9 @@ def covered_deg(views):
     return 360 * covered_cells(views, GRID)[abs(np.hypot(x, y) - 40) < 8].mean()
 
 
-def test_only_nuscenes_checkpoints_have_its_rig(case_path):
+def test_the_official_checkpoints_have_their_datasets_rigs(case_path):
     assert load_checkpoint(case_path("baseline")).rig == NUSCENES_RIG
-    assert load_checkpoint(case_path("lyft")).rig == ()
+    assert load_checkpoint(case_path("lyft")).rig == LYFT_RIG
 
 
 @needs_nuscenes
@@ -52,7 +55,7 @@ def test_both_of_nuscenes_cars_keep_the_authors_preprocessing(scene):
         cameras.append(Camera(name, Calibration(1600, 900, fx, fy, cx, cy), given["camera_to_ego"]))
     images = [*np.random.default_rng(0).integers(0, 256, (6, 900, 1600, 3), np.uint8)]
 
-    ours, plain = prepared(cameras, images), prepared(cameras, images, rig=())
+    ours, plain = prepared(cameras, images), prepared(cameras, images, rig=TrainingRig())
 
     assert ours.rgb.equal(plain.rgb)
     np.testing.assert_array_equal(ours.ego_from_camera, plain.ego_from_camera)
@@ -60,7 +63,7 @@ def test_both_of_nuscenes_cars_keep_the_authors_preprocessing(scene):
 
 @pytest.mark.parametrize(("x_m", "focal_px"), [(0.2, 240.8), (1.5, 377.7)])
 def test_the_rear_lens_is_kept_only_where_the_training_rig_had_it(x_m, focal_px):
-    rear = Mounted("rear", (x_m, 0, 1.5), yaw_deg=180, pitch_deg=-2, fov_deg=89.8).camera()
+    rear = Mounted("rear", (x_m, 0, 1.54), yaw_deg=180, pitch_deg=-2, fov_deg=89.8).camera()
 
     assert prepared([rear]).intrinsics[0, 0, 0] == pytest.approx(focal_px, abs=0.1)
 
@@ -73,6 +76,9 @@ def with_lens(mounted, **lens):
     "given",
     [
         camera(fov_deg=100),
+        camera(height_m=1.0),
+        camera(height_m=2.5, pitch_deg=6, roll_deg=3),
+        camera(height_m=2.0, fov_deg=200, fisheye=True, pitch_deg=25, width=1600, height=900),
         camera(fov_deg=89.8),  # The rear lens, but ahead
         camera(fov_deg=50, width=640, height=480),
         camera(pitch_deg=8, width=1600, height=900),
@@ -83,9 +89,9 @@ def with_lens(mounted, **lens):
     ],
 )
 def test_a_view_has_the_trained_lens_and_horizon_and_shows_a_spot_where_it_is(given):
-    spot_m, lens, still = np.array([20, 6, -1.5]), given.calibration, np.zeros(3)
+    spot_m, lens, still = np.array([20, 6, 0]), given.calibration, np.zeros(3)
     project = (cv2.fisheye if lens.fisheye else cv2).projectPoints
-    ray = spot_m @ given.base_from_camera[:3, :3]
+    ray = (spot_m - given.base_from_camera[:3, 3]) @ given.base_from_camera[:3, :3]
     pixel = project(ray[None, None], still, still, lens.matrix, np.array(lens.distortion))[
         0
     ].ravel()
@@ -99,8 +105,8 @@ def test_a_view_has_the_trained_lens_and_horizon_and_shows_a_spot_where_it_is(gi
         views.rgb, views.intrinsics, views.ego_from_camera, strict=True
     ):
         assert intrinsics[:2].ravel() == pytest.approx([377.7, 0, 240, 0, 377.7, 97.4])
-        assert mount[2] == pytest.approx([0, -1, 0, 1.5], abs=1e-4)
-        u, v, depth = intrinsics @ (spot_m @ mount[:3, :3])
+        assert mount[2] == pytest.approx([0, -1, 0, 1.54], abs=1e-4)
+        u, v, depth = intrinsics @ ((spot_m - mount[:3, 3]) @ mount[:3, :3])
         if 20 < u / depth < 460:
             found = np.argwhere(rgb[0].numpy() > 180).mean(0)[::-1]
             assert found == pytest.approx([u / depth, v / depth], abs=1)
@@ -129,11 +135,14 @@ def test_a_camera_is_split_only_where_coverage_needs_it(rig, kept, count, degree
     assert covered_deg(views) == pytest.approx(degrees, abs=4)
 
 
-def test_a_view_is_grey_where_a_strong_distortion_would_fold_rays_back():
-    views = prepared([camera(fov_deg=20, distortion=(-2.0, 0, 0, 0))])
+def test_a_view_is_blank_where_a_strong_distortion_would_fold_rays_back():
+    image = np.full((450, 800, 3), 90, np.uint8)
+    image[:, 300:500] = 255
 
-    assert (views.rgb[0, :, 97, 200:280] == 255).all()
-    assert (views.rgb[0, :, :, :150] == 115).all()
+    views = prepared([camera(fov_deg=20, distortion=(-2.0, 0, 0, 0))], [image])
+
+    assert (views.rgb[0, :, 97, 230:250] == 255).all()
+    assert (views.rgb[0, :, 80:110, :150] == 90).all()
     assert covered_deg(views) == pytest.approx(21, abs=3)
 
 
@@ -146,11 +155,82 @@ def test_fine_detail_does_not_alias():
     assert (views.rgb[..., 5:-5].float() - 85).abs().max() < 10
 
 
-def test_what_resampling_cannot_mend_is_said(caplog):
-    down, low = camera("down", pitch_deg=28), camera("low", 0.4)
+def test_what_a_narrow_lens_leaves_blank_continues_its_road_and_sky():
+    image = np.zeros((450, 800, 3), np.uint8)
+    image[:225], image[225:], image[200:300, 350:450] = (130, 170, 240), (70, 70, 70), (255, 0, 0)
 
-    assert len(prepared([down, low]).rgb) == 1
-    assert "down is left out" in caplog.text
-    assert "low is 0.4 m above the base frame" in caplog.text
-    with pytest.raises(FrameError, match="No camera shows the far road"):
-        prepared([down])
+    (rgb,) = prepared([camera(fov_deg=30)], [image]).rgb.permute(0, 2, 3, 1).numpy()
+
+    assert (rgb[:95, :100] == (130, 170, 240)).all()
+    assert (rgb[100:, :100] == 70).all() and (rgb[-30:] == 70).all()
+
+
+def treated(cameras, rig=NUSCENES_RIG, base_height_m=0):
+    chosen = ViewChooser(rig, ModelConfig())(cameras, base_height_m)
+    return {one.name: treatment for one, treatment in zip(cameras, chosen, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "change", [{"pitch_deg": 0.2}, {"roll_deg": 0.3}, {"fov_deg": 66}, {"height_m": 1.53}]
+)
+def test_a_camera_is_only_resized_within_the_checkpoints_band(change):
+    narrow = TrainingRig((camera(),))
+
+    assert treated([camera()], narrow)["cam"] is PLAIN
+    assert treated([camera(**change)], narrow)["cam"].views
+    assert treated([camera(**change)], narrow._replace(band=Band(1, 1, 0.04, 0.1)))["cam"] is PLAIN
+
+
+def test_training_stores_the_band_that_most_of_its_cameras_span():
+    def scene(pitch_deg, height_m=1.5):
+        return [camera(height_m=height_m, pitch_deg=pitch_deg), camera(fov_deg=90)]
+
+    rig = rig_of([scene(0), *[scene(0.8, 1.4), scene(-0.4)] * 20, scene(9)], ModelConfig())
+
+    assert rig.band == pytest.approx(Band(pitch_deg=0.8, height_m=0.1), abs=0.001)
+    assert rig_of([scene(0)], ModelConfig()).band == Band()
+
+
+def test_heights_count_from_the_ground():
+    rig = TrainingRig((camera(),))
+
+    assert treated([camera(height_m=1.15)], rig, base_height_m=0.35)["cam"] is PLAIN
+    assert treated([camera(height_m=-0.3)], rig, base_height_m=1.8)["cam"] is PLAIN
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"height_m": 0.4}, "0.40 m above the ground.*0.92 to 2.62 m. Fine-tune.*base_height_m"),
+        ({"height_m": 3.2}, "3.20 m above the ground"),
+        ({"pitch_deg": 28}, "does not show the far road"),
+    ],
+)
+def test_what_resampling_cannot_serve_is_unknown_and_named(keys, words, caplog):
+    odd, ahead, behind = camera("odd", **keys), camera("ahead"), camera("behind", yaw_deg=180)
+
+    assert covered_deg(prepared([odd, behind])) == pytest.approx(65, abs=3)
+    assert re.search(f"WARNING.*odd is left out: .*{words}", caplog.text)
+    assert not treated([odd, ahead])["odd"].is_fault
+    with pytest.raises(FrameError, match=words):
+        prepared([odd])
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"fov_deg": 30}, {"fov_deg": 30, "yaw_deg": 30}, {"fov_deg": 90, "yaw_deg": 0.4}],
+    ids=["zoom", "zoom on a seam", "stereo partner"],
+)
+def test_a_camera_that_adds_no_bearing_is_left_out_until_it_does(keys):
+    ring, extra = [mounted.camera() for mounted in load_rig("6x90")], camera("extra", **keys)
+    images = [np.full((450, 800, 3), level, np.uint8) for level in range(7)]
+
+    beside = prepared([*ring, extra], images)
+
+    assert beside.rgb.equal(prepared(ring, images[:6]).rgb)
+    assert "adds no bearing to cam_0" in treated([*ring, extra])["extra"].words
+    assert treated([*ring[2:], extra])["extra"].views
+
+
+def test_a_ring_of_wide_cameras_keeps_them_all():
+    assert all(t.views for t in treated([m.camera() for m in load_rig("6x130")]).values())

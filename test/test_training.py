@@ -26,6 +26,7 @@ from fiery_ros.model import native
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS
 from fiery_ros.model.network import Network
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.training import losses
 from fiery_ros.training.batches import STREAMS, Batches
 from fiery_ros.training.recipe import Recipe
@@ -47,7 +48,7 @@ MICRO = replace(
 @pytest.fixture
 def command(tmp_path):
     torch.manual_seed(0)
-    native.write(tmp_path / "micro", MICRO, Network(MICRO).state_dict(), [])
+    native.write(tmp_path / "micro", MICRO, Network(MICRO).state_dict(), TrainingRig())
     start = "--checkpoint", str(tmp_path / "micro"), "--batch-size", "2", "--workers", "0"
     return ["train", "--data", "sim", "--rig", "2x100", "--out", str(tmp_path / "run"), *start]
 
@@ -86,7 +87,7 @@ def test_the_loss_falls_and_a_killed_run_goes_on(command, tmp_path, caplog):
         assert resumed < 0.9 * first, name
     after = load_checkpoint(str(run / "model.safetensors"))
     assert after.config == MICRO
-    assert [camera.name for camera in after.rig] == ["cam_0", "cam_1"]
+    assert [camera.name for camera in after.rig.cameras] == ["cam_0", "cam_1"]
     assert not any(map(torch.equal, before.network().parameters(), after.network().parameters()))
 
     assert main(command) == 0
@@ -119,7 +120,7 @@ def test_an_official_checkpoint_is_fine_tuned_on_a_dataset(
 ):
     if case == "static":  # One frame in, and no future
         tiny_path, config = str(tmp_path / "static"), replace(MICRO, frames=1, future_steps=0)
-        native.write(Path(tiny_path), config, Network(config).state_dict(), [])
+        native.write(Path(tiny_path), config, Network(config).state_dict(), TrainingRig())
     flags = "--checkpoint", tiny_path, "--steps", "2", "--batch-size", "2", "--workers", "0"
 
     assert (

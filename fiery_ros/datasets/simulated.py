@@ -13,7 +13,8 @@ from fiery_ros.datasets.labels import Ids, rasterise
 from fiery_ros.datasets.scene import Depths
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.model.config import FEATURE_STRIDE, ModelConfig
-from fiery_ros.preprocess.fitting import Fitted, Placement
+from fiery_ros.preprocess.fitting import Fitted
+from fiery_ros.preprocess.placement import Placement
 from fiery_ros.preprocess.prepare import Views
 from fiery_ros.sim.drive import START_NS, Drive
 from fiery_ros.sim.rig import MOST_CAMERAS, Rig

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fiery_ros.camera import Camera
 from fiery_ros.datasets import SIM, Source
 from fiery_ros.datasets.recorded import RecordedScene, at_model_step
 from fiery_ros.datasets.scene import Scenes, presents
@@ -29,6 +30,12 @@ def held_out_scenes(source: Source, config: ModelConfig, seed: int, count: int |
         seeds = range(seed, seed + (count or _HELD_OUT_DRIVES))
         return SimulatedScenes(seeds, load_rig(source.rig), config)
     return _recorded(source, "val", config, count)
+
+
+def rigs_of(scenes: Scenes) -> list[list[Camera]]:
+    """The cameras of each distinct scene. All simulated ones have the same."""
+    distinct = [scenes[0]] if isinstance(scenes, SimulatedScenes) else dict.fromkeys(scenes)
+    return [[exposure.camera for exposure in scene.frame(0).exposures] for scene in distinct]
 
 
 def _recorded(

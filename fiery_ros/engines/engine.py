@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fiery_ros.camera import Camera
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.stages import Stage
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.model.warp import past_from_present
 from fiery_ros.transfer import upload
 
@@ -37,7 +37,7 @@ class Engine:
     precision: str
     device: torch.device
     passed_over: tuple[str, ...] = ()  # Why `auto` did not take each better engine
-    rig: tuple[Camera, ...] = ()  # That the checkpoint was trained on, if known
+    rig: TrainingRig = TrainingRig()
 
     @property
     def description(self) -> str:

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from fiery_ros import limits
-from fiery_ros.camera import Camera
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.model import native
 from fiery_ros.model.config import ModelConfig
 from fiery_ros.model.download import OFFICIAL_FILES, fetch
 from fiery_ros.model.official_config import read_config
 from fiery_ros.model.official_weights import translate
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.settings import DEMO_CHECKPOINT
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Checkpoint:
     sha256: str
     config: ModelConfig
     tensors: Mapping[str, Tensor]
-    rig: tuple[Camera, ...]  # That it was trained on; empty if that is not known
+    rig: TrainingRig
     is_official: bool = False  # In wayveai/fiery's format
 
     def network(self) -> "Network":
@@ -94,7 +94,7 @@ def _unpacked_bytes(path: Path) -> int:
 
 def _read_official(
     path: Path, content: bytes
-) -> tuple[ModelConfig, dict[str, Tensor], tuple[Camera, ...]]:
+) -> tuple[ModelConfig, dict[str, Tensor], TrainingRig]:
     allowed = (_InertCallback, "pytorch_lightning.callbacks.model_checkpoint.ModelCheckpoint")
     try:
         with torch.serialization.safe_globals([allowed]), warnings.catch_warnings():

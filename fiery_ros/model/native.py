@@ -1,7 +1,7 @@
 """Our checkpoint file: safetensors, with one JSON entry in its metadata. See docs/training.md."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from fiery_ros.camera import Calibration, Camera
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.training_rig import Band, TrainingRig
 from fiery_ros.storage import replacing
 
 VERSION = 1
@@ -24,10 +25,9 @@ _LENGTH_BYTES = 8  # Before the JSON header
 _BACKBONES = "efficientnet_b0", "efficientnet_b4", "mobilenetv4_conv_small"
 
 
-def write(
-    path: Path, config: ModelConfig, tensors: Mapping[str, Tensor], rig: Sequence[Camera]
-) -> None:
-    described = {"version": VERSION, "config": asdict(config), "rig": [*map(asdict, rig)]}
+def write(path: Path, config: ModelConfig, tensors: Mapping[str, Tensor], rig: TrainingRig) -> None:
+    described = {"version": VERSION, "config": asdict(config)}
+    described |= {"rig": [*map(asdict, rig.cameras)], "band": rig.band._asdict()}
     metadata = {_KEY: json.dumps(described, default=np.ndarray.tolist)}
     plain = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as partial:
@@ -38,7 +38,7 @@ def is_safetensors(content: bytes) -> bool:
     return content.startswith(b'{"', _LENGTH_BYTES)
 
 
-def read(content: bytes) -> tuple[ModelConfig, dict[str, Tensor], tuple[Camera, ...]]:
+def read(content: bytes) -> tuple[ModelConfig, dict[str, Tensor], TrainingRig]:
     """Raises `ValueError`, with the cause."""
     try:
         tensors = safetensors.torch.load(content)
@@ -52,11 +52,12 @@ def read(content: bytes) -> tuple[ModelConfig, dict[str, Tensor], tuple[Camera, 
         described = json.loads(metadata[_KEY])
         if (version := described["version"]) != VERSION:
             raise ValueError(f"its format is version {version}, which needs a newer fiery_ros")
-        rig = tuple(
+        cameras = tuple(
             Camera(c["name"], Calibration(**c["calibration"]), c["base_from_camera"])
             for c in described["rig"]
         )
-        return _config(described["config"]), tensors, rig
+        band = Band(**{key: float(value) for key, value in described.get("band", {}).items()})
+        return _config(described["config"]), tensors, TrainingRig(cameras, band)
     except (ArithmeticError, AttributeError, FrameError, KeyError, TypeError) as error:
         raise ValueError(f"its configuration is damaged at {error}") from error
 

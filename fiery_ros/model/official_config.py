@@ -1,36 +1,24 @@
 """Reads the configuration that wayveai/fiery stores in its checkpoints."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from fiery_ros.camera import Calibration, Camera
-from fiery_ros.geometry import BODY_FROM_OPTICAL, Axis, Grid, planar_pose
+from fiery_ros.geometry import Axis, Grid
 from fiery_ros.model.config import FEATURE_STRIDE, ModelConfig
+from fiery_ros.model.training_rig import LYFT_RIG, NUSCENES_RIG, TrainingRig
 
 KEYFRAME_INTERVAL_S = {"nuscenes": 0.5, "lyft": 0.2}
 BACKBONES = {"efficientnet-b0": "efficientnet_b0", "efficientnet-b4": "efficientnet_b4"}
-# The files do not describe their cameras. These are the means of nuScenes' two cars, made level.
-# All lie over the rear axle, as the rear one does: only its place matters.
-NUSCENES_RIG = tuple(
-    Camera(
-        f"at {heading_deg} degrees",
-        Calibration(1600, 900, focal_px, focal_px, 800, horizon_px),
-        planar_pose(0, 0, math.radians(heading_deg), 1.54) @ BODY_FROM_OPTICAL,
-    )
-    for heading_deg, focal_px, horizon_px in [
-        *((heading_deg, 1259, 478) for heading_deg in (-110, -55, 0, 55, 110)),
-        (180, 803, 489),
-    ]
-)
+# By the dataset, and the rows and columns of its images
+_RIGS = {("nuscenes", 900, 1600): NUSCENES_RIG, ("lyft", 1080, 1920): LYFT_RIG}
 
 
 def read_config(
     stored: Mapping[str, Any], tensors: Mapping[str, Tensor]
-) -> tuple[ModelConfig, tuple[Camera, ...]]:
+) -> tuple[ModelConfig, TrainingRig]:
     """And the training rig, if it is known. Raises `ValueError` if unsupported.
 
     Ignores unknown keys and defaults missing ones.
@@ -87,7 +75,7 @@ def read_config(
         predicts_flow=get("INSTANCE_FLOW.ENABLED", has("instance_future_head")),
     )
     _check_geometry(config, tensors)
-    return config, NUSCENES_RIG if (dataset, rows, columns) == ("nuscenes", 900, 1600) else ()
+    return config, _RIGS.get((dataset, rows, columns), TrainingRig())
 
 
 def _check_geometry(config: ModelConfig, tensors: Mapping[str, Tensor]) -> None:

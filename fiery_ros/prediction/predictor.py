@@ -8,10 +8,13 @@ from threading import Lock
 import numpy as np
 from torch import Tensor
 
-from fiery_ros.camera import Calibration, Frame, ImageSource
+from fiery_ros.camera import Calibration, Camera, Frame, ImageSource
 from fiery_ros.engines import Engine, load_engine
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import level
+from fiery_ros.model.training_rig import TrainingRig
+from fiery_ros.mounts import parse_footprint
+from fiery_ros.postprocess.ego import outline_of
 from fiery_ros.postprocess.footprints import measure, vehicles_of
 from fiery_ros.postprocess.futures import standard_noise
 from fiery_ros.postprocess.instances import follow
@@ -52,6 +55,8 @@ class Predictor:
         samples = settings.samples
         self._noise = standard_noise(samples, config.latent_channels) if samples > 1 else None
         self._preparer = _preparer_for(self.engine, settings.resample)
+        self._footprint_m = tuple(parse_footprint(settings.ego_footprint))
+        self._cameras: list[Camera] = []  # Of the newest frame
         self._forecasting, self._store = Lock(), LiftedStore(config.frames)
 
     @property
@@ -112,12 +117,22 @@ class Predictor:
             raise FrameError("The network gave values that are not finite: try precision fp32.")
 
         rows = rows_of_futures(len(sums), config.future_steps)
+        ego = outline_of(self._footprint_m, self._cameras, config.grid)
         futures = [follow(sums[steps], 1 / mps_per_flow) for steps in rows]  # The mean first
+        if (is_ego := ego.groups(futures[0])).any():
+            erased = np.array([*map(np.take, is_ego, group_of_cell[rows[0]])])
+            probability[erased] = 0
+            flow_mps *= ~erased[: len(flow_mps), None]
+            for steps, future in zip(rows, futures, strict=True):
+                sums[steps] *= ~ego.groups(future)[..., None]
+            futures = [follow(sums[steps], 1 / mps_per_flow) for steps in rows]
         odom_from_ego = level(present.odom_from_base)
         seen = measure(futures[0], len(flow_mps) > 0, config.grid, odom_from_ego)
         track_ids, footprints = self._tracker.follow(seen, present.stamp_ns, present.run)
         pairs = zip(futures, rows, strict=True)
         ids = np.stack([one.id_of_cell(group_of_cell[steps], track_ids) for one, steps in pairs])
+        x, y = ego.cells
+        probability[0, x, y] = ids[:, 0, x, y] = flow_mps[:1, :, x, y] = 0
         drawn = slice(1 if len(futures) > 1 else 0, None)
         return Prediction(
             stamp_ns=present.stamp_ns,
@@ -132,6 +147,7 @@ class Predictor:
             vehicles=vehicles_of(track_ids, footprints, futures[drawn], config.grid, odom_from_ego),
             compute_s=time.perf_counter() - started_s,
             base_frame=present.pose_names.base_frame,
+            treatments=dict(self._preparer.treatments),
         )
 
     def _prepare(self, frame: Frame) -> Views:
@@ -143,6 +159,7 @@ class Predictor:
             raise FrameError(
                 "The pose jumped between the exposures of one frame: check its source."
             )
+        self._cameras = [exposure.camera for exposure in frame.exposures]
         names = PoseNames(frame.odom_frame, frame.base_frame, frame.pose_source)
         return self._history.add(Entry(frame.stamp_ns, names, frame.odom_from_base, content))
 
@@ -164,7 +181,7 @@ class Predictor:
 
 
 def _preparer_for(engine: Engine, resample: bool) -> Preparer:
-    rig = engine.rig if resample else ()
+    rig = engine.rig if resample else TrainingRig()
     if engine.device.type != "cuda":
         return Preparer(engine.config, rig)
     from fiery_ros.preprocess.gpu_prepare import GpuPreparer  # Imports torchvision, slowly.

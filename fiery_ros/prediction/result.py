@@ -1,6 +1,6 @@
 """What comes out of the predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fiery_ros.geometry import UNKNOWN, Grid, Pose
 from fiery_ros.postprocess.vehicle import Vehicle
+from fiery_ros.preprocess.views import Treatment
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Prediction:
     vehicles: tuple[Vehicle, ...]
     compute_s: float
     base_frame: str = "base_link"
+    treatments: dict[str, Treatment] = field(default_factory=dict)  # By camera
 
     @property
     def odom_from_corner(self) -> Pose:

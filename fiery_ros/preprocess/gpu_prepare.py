@@ -1,7 +1,7 @@
 """Prepares images on a GPU, beside whatever the network is doing there."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from threading import Lock
@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.io import ImageReadMode, decode_jpeg
 
-from fiery_ros.camera import Calibration, Camera, Image, Rgb
+from fiery_ros.camera import Calibration, Image, Rgb
 from fiery_ros.codec import check_header
 from fiery_ros.errors import first_line
 from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.preprocess.pixels import calibration_for, decoded, sample_points
 from fiery_ros.preprocess.prepare import Preparer
 from fiery_ros.transfer import upload
@@ -28,7 +29,7 @@ _log = logging.getLogger(__name__)
 class GpuPreparer(Preparer):
     """Its workers take turns on one stream. A result is finished when its worker returns."""
 
-    def __init__(self, config: ModelConfig, rig: Sequence[Camera], device: torch.device) -> None:
+    def __init__(self, config: ModelConfig, rig: TrainingRig, device: torch.device) -> None:
         super().__init__(config, rig, device)
         self._device, self._stream, self._lock = device, torch.cuda.Stream(device), Lock()
         self._refused: set[str] = set()

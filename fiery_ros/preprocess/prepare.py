@@ -1,5 +1,6 @@
 """Turns a frame into what the encoder and the splat take."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,14 +19,17 @@ from fiery_ros.camera import Calibration, Camera, Frame, Image, ImageSource, Rgb
 from fiery_ros.errors import FrameError, ImageError
 from fiery_ros.geometry import invert, level
 from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.preprocess.fitting import Fitted, fit
 from fiery_ros.preprocess.pixels import raw_image, read_source, undistorted
 from fiery_ros.preprocess.resampling import Resampler
-from fiery_ros.preprocess.views import View
+from fiery_ros.preprocess.views import PLAIN, Treatment, View
 
 # Images that `receive` may have waiting. Past that, the machine is too slow to prepare them all.
 _BACKLOG = 12
 _CPU = torch.device("cpu")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,12 @@ class Preparer:
     """On the CPU. Cameras unlike those of the training `rig` are resampled."""
 
     def __init__(
-        self, config: ModelConfig, rig: Sequence[Camera] = (), device: torch.device = _CPU
+        self, config: ModelConfig, rig: TrainingRig = TrainingRig(), device: torch.device = _CPU
     ) -> None:
         self._config = config
-        self._resampler = Resampler(rig, config, device) if rig else None
+        self._resampler = Resampler(rig, config, device) if rig.cameras else None
+        self.treatments: dict[str, Treatment] = {}  # The latest, by camera
+        self._said: set[str] = set()
         # Lasting threads: new ones would each leave freed images in another malloc arena.
         self._workers = ThreadPoolExecutor(torch.get_num_threads(), "prepare")
         self._room = Semaphore(_BACKLOG)
@@ -93,16 +99,19 @@ class Preparer:
     def prepare(self, frame: Frame, on_unreadable: OnUnreadable = refuse) -> Views:
         """Raises `ImageError` if no image can be read."""
         cameras = [exposure.camera for exposure in frame.exposures]
-        chosen = self._resampler.chooser(cameras) if self._resampler else [None] * len(cameras)
+        treatments = self._treat(cameras, frame.base_height_m)
+        chosen = [treatment.views for treatment in treatments]
         started = [
-            self._start(c.name, c.calibration, e.image, views is None, views is not None)
+            self._start(c.name, c.calibration, e.image, views is None, bool(views))
+            if views is None or views
+            else None
             for c, e, views in zip(cameras, frame.exposures, chosen, strict=True)
         ]
         fitted: list[list[Fitted]] = []
         failure = ""
         for camera, reduced, views in zip(cameras, started, chosen, strict=True):
             try:
-                fitted.append(self._finish(camera, reduced, views))
+                fitted.append(self._finish(camera, reduced, views) if reduced else [])
             except ImageError as error:
                 on_unreadable(camera.name, error)
                 fitted.append([])
@@ -110,8 +119,19 @@ class Preparer:
         if not any(fitted):
             if failure:
                 raise ImageError(failure)
-            raise FrameError("No camera shows the far road: check their mounts and tilts.")
+            raise FrameError(f"No camera can be used. {cameras[0].name} {treatments[0].words}")
         return Views.of(frame, fitted)
+
+    def _treat(self, cameras: Sequence[Camera], base_height_m: float) -> list[Treatment]:
+        if not self._resampler:
+            return [PLAIN] * len(cameras)
+        treatments = self._resampler.chooser(cameras, base_height_m)
+        for camera, treatment in zip(cameras, treatments, strict=True):
+            self.treatments[camera.name], text = treatment, f"{camera.name} {treatment.words}"
+            if treatment is not PLAIN and text not in self._said:
+                self._said.add(text)
+                _log.log(logging.WARNING if treatment.is_fault else logging.INFO, text)
+        return treatments
 
     def _start(
         self, name: str, calibration: Calibration, image: ImageSource, to_fit: bool, to_shrink: bool
@@ -130,7 +150,7 @@ class Preparer:
         return image if isinstance(image, Future) else self._workers.submit(reduce)
 
     def _finish(
-        self, camera: Camera, started: Future[_Reduced], views: list[View] | None
+        self, camera: Camera, started: Future[_Reduced], views: Sequence[View] | None
     ) -> list[Fitted]:
         if isinstance(started.exception(), FrameError):
             # The future's own error would tie the frame's images into a cycle, and keep them.

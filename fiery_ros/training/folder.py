@@ -1,7 +1,6 @@
 """A run's folder: its recipe, its weights, and what it needs to go on after a kill."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from os.path import realpath
 from pathlib import Path
@@ -12,10 +11,10 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from fiery_ros.camera import Camera
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.model import native
 from fiery_ros.model.network import Network
+from fiery_ros.model.training_rig import TrainingRig
 from fiery_ros.storage import PARTIAL, check_destination, replacing
 from fiery_ros.training.recipe import Recipe
 
@@ -45,7 +44,7 @@ class RunFolder:
         except Exception as error:  # What the unpickler raises depends on the bytes it meets.
             raise FieryError(f"{self.state} is damaged ({first_line(error)}): {cure}") from error
 
-    def write(self, network: Network, rig: Sequence[Camera]) -> None:
+    def write(self, network: Network, rig: TrainingRig) -> None:
         """All but the state, which Lightning writes."""
         for abandoned in self.path.glob(f"{PARTIAL}*"):
             abandoned.unlink()
@@ -69,7 +68,7 @@ class RunFolder:
 
 class Saver(Checkpoint):
     def __init__(
-        self, folder: RunFolder, network: Network, rig: Sequence[Camera], every_steps: int
+        self, folder: RunFolder, network: Network, rig: TrainingRig, every_steps: int
     ) -> None:
         self._folder, self._network, self._rig, self._every = folder, network, rig, every_steps
 

@@ -9,12 +9,13 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch.utils.data import DataLoader
 
-from fiery_ros.datasets.sources import training_scenes
+from fiery_ros.datasets.sources import rigs_of, training_scenes
 from fiery_ros.engines.plan import cpu_precisions
 from fiery_ros.errors import FieryError, first_line
 from fiery_ros.model.checkpoint import load_checkpoint
 from fiery_ros.model.config import MODELS, ModelConfig
 from fiery_ros.model.network import Network
+from fiery_ros.preprocess.looks import rig_of
 from fiery_ros.training.batches import Batches, Steps
 from fiery_ros.training.folder import TENSORBOARD, RunFolder, Saver, WholeFiles
 from fiery_ros.training.module import Training
@@ -38,7 +39,7 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path | None:
     start = load_checkpoint(start_name) if start_name else None
     config = start.config if start else MODELS[recipe.model]
     scenes = training_scenes(recipe.source, config)
-    rig = [exposure.camera for exposure in scenes[0].frame(0).exposures]
+    rig = rig_of(rigs_of(scenes), config)
 
     torch.manual_seed(recipe.seed)
     imagenet = recipe.backbone_weights == "imagenet"

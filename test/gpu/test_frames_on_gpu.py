@@ -12,7 +12,7 @@ import torch
 
 from fiery_ros import Calibration, Exposure, Frame, FrameError
 from fiery_ros.model.config import ModelConfig
-from fiery_ros.model.official_config import NUSCENES_RIG
+from fiery_ros.model.training_rig import NUSCENES_RIG, TrainingRig
 from fiery_ros.postprocess.grouping import group
 from fiery_ros.preprocess import gpu_prepare
 from fiery_ros.preprocess.gpu_prepare import GpuPreparer
@@ -26,7 +26,7 @@ PINHOLE = Calibration(1600, 900, 1000, 1000, 810, 440)
 
 @pytest.fixture
 def preparer(cuda):
-    return GpuPreparer(ModelConfig(), (), cuda)
+    return GpuPreparer(ModelConfig(), TrainingRig(), cuda)
 
 
 def picture(calibration):
@@ -69,15 +69,20 @@ def test_an_image_is_prepared_as_on_the_cpu(preparer, calibration, form, caplog)
 
 
 @pytest.mark.parametrize(
-    "calibration", [PINHOLE, replace(PINHOLE, distortion=(0,) * 4, fisheye=True)]
+    ("calibration", "views"),
+    [
+        (PINHOLE, 2),
+        (replace(PINHOLE, distortion=(0,) * 4, fisheye=True), 2),
+        (replace(PINHOLE, fx=3000, fy=3000), 1),  # It fills only a part of its view.
+    ],
 )
-def test_an_image_is_resampled_as_on_the_cpu(cuda, calibration):
+def test_an_image_is_resampled_as_on_the_cpu(cuda, calibration, views):
     preparer, image = GpuPreparer(ModelConfig(), NUSCENES_RIG, cuda), picture(calibration)
 
     ours = preparer.prepare(frame(preparer.receive("front", calibration, image), calibration))
 
     expected = Preparer(ModelConfig(), NUSCENES_RIG).prepare(frame(image, calibration))
-    assert (ours.rgb.is_cuda, len(ours.rgb)) == (True, 2)
+    assert (ours.rgb.is_cuda, len(ours.rgb)) == (True, views)
     assert (ours.rgb.cpu().float() - expected.rgb).abs().mean() < 1
 
 

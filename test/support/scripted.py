@@ -49,7 +49,7 @@ def _heads(paths):
 class World:
     """Vehicles' paths lie around `EGO`, wherever the ego has driven since."""
 
-    def __init__(self, samples=1, has_flow=True):
+    def __init__(self, samples=1, has_flow=True, **settings):
         self._futures, self._channels = None, 7 if has_flow else 5
         stages = {
             "lift": lambda *_: torch.zeros(1, 1, *_X_M.shape),
@@ -58,7 +58,7 @@ class World:
         }
         config = replace(CONFIG, predicts_flow=has_flow)
         engine = Engine(config, stages, "scripted", "fp32", torch.device("cpu"))
-        self.predictor = Predictor(Settings(samples=samples), engine=engine)
+        self.predictor = Predictor(Settings(samples=samples, **settings), engine=engine)
 
     def see(self, paths, time_s=0, ego=(0, 0, 0), cameras=drive.CAMERAS):
         """`paths` may be a function of the latent."""
