@@ -5,7 +5,7 @@ import pytest
 from fiery_ros import Calibration, FrameError
 from fiery_ros.bags.typestore import new
 from fiery_ros.inputs.calibration import read_calibration
-from fiery_ros.inputs.images import read_image, unpack_pixels
+from fiery_ros.inputs.images import BitDepth, read_image, unpack_pixels
 from fiery_ros.inputs.topics import CameraTopics
 from fiery_ros.preprocess.pixels import decoded
 from support import drive, recorded, swatches
@@ -34,6 +34,15 @@ def test_a_red_patch_stays_red(encoding, pixels, padding):
         (swatches.RGB, ".jpg", "rgb8; jpeg compressed rgb8"),
         (swatches.BGR.astype(np.uint16) * 257, ".png", "bgr16; png compressed bgr16"),
         (swatches.mosaic("grbg"), ".png", "bayer_grbg8; png compressed "),
+        (swatches.BGR, ".tiff", "bgr8; tiff compressed "),
+        (swatches.RGB, ".tiff", "rgb8; tiff compressed "),
+        (swatches.RGB.astype(np.uint16) * 257, ".tiff", "rgb16; tiff compressed "),
+        (np.dstack([swatches.RGB, swatches.RGB[..., 0]]), ".tiff", "rgba8; tiff compressed "),
+        (
+            swatches.mosaic("rggb").astype(np.uint16) * 257,
+            ".tiff",
+            "bayer_rggb16; tiff compressed ",
+        ),
     ],
 )
 def test_a_compressed_red_patch_stays_red(pixels, extension, described):
@@ -50,6 +59,15 @@ def test_a_red_patch_in_two_planes_stays_red(encoding, colour, height, step):
     swatches.assert_red(read(message))
 
 
+@pytest.mark.parametrize(("row_bytes", "step"), [(8, 8), (8, 24), (12, 12)])
+def test_a_red_patch_in_nv24_stays_red(row_bytes, step):
+    planes = np.full(8 * row_bytes, 88), np.tile([116, 201], 8 * row_bytes)
+    data = np.concatenate(planes).astype(np.uint8)
+    message = new("sensor_msgs/Image", height=8, width=8, step=step, encoding="nv24", data=data)
+
+    swatches.assert_red(read(message))
+
+
 def test_a_jpeg_with_a_hole_is_refused_and_one_with_padding_is_not():
     jpeg, end = cv2.imencode(".jpg", drive.image(0))[1].tobytes()[:-2], b"\xff\xd9"
 
@@ -57,6 +75,21 @@ def test_a_jpeg_with_a_hole_is_refused_and_one_with_padding_is_not():
         with pytest.raises(FrameError, match="not a whole JPEG"):
             decoded("/camera", holed)
     np.testing.assert_array_equal(decoded("", jpeg + bytes(40) + end), decoded("", jpeg + end))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("is_png", [False, True])
+def test_a_cameras_bit_depth_is_found_and_does_not_fall_in_the_dark(bits, is_png):
+    depth = BitDepth()
+
+    def read_back(bgr):
+        deep = bgr.astype(np.uint16) << (bits - 8)
+        message = compressed(deep, ".png", "png") if is_png else recorded.raw_image(deep, "bgr16")
+        return read_image("/camera", message, unpack_pixels, depth)[..., ::-1]
+
+    read_back(swatches.BGR // 16)
+    for bgr in swatches.BGR // 2, swatches.BGR, swatches.BGR // 16:
+        np.testing.assert_array_equal(read_back(bgr), bgr)
 
 
 def test_mono_becomes_grey():

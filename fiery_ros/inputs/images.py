@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from threading import Lock
 from typing import Any
 
 import cv2
@@ -35,24 +36,53 @@ _ENCODINGS: dict[str, tuple[int, int, int | None]] = {
     "8UC3": (1, *_LAYOUTS["bgr"]),
     "8UC4": (1, *_LAYOUTS["bgra"]),
     "8UC1": (1, *_LAYOUTS["mono"]),
+    "16UC3": (2, *_LAYOUTS["bgr"]),
+    "16UC4": (2, *_LAYOUTS["bgra"]),
     **dict.fromkeys(["yuv422", "uyvy"], (1, 2, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(["yuv422_yuy2", "yuyv"], (1, 2, cv2.COLOR_YUV2RGB_YUY2)),
 }
 # Full-size brightness, then colour at half the size each way.
 _TWO_PLANES = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
+# BT.601 at video levels, as OpenCV converts the other YUV encodings. It has no NV24.
+_RGB_FROM_YUV = np.array(
+    [[1.164, 0, 1.596, -222.9], [1.164, -0.391, -0.813, 135.5], [1.164, 2.018, 0, -276.9]]
+)
 
 
-def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixels]) -> Image:
-    """`pixels_of` gives a raw image's array, as `unpack_pixels` does."""
+class BitDepth:
+    """How many of its 16 bits a camera uses. That never falls, as a dark image uses fewer."""
+
+    def __init__(self) -> None:
+        self._bits, self._lock = 8, Lock()
+
+    def to_8_bits(self, pixels: Pixels) -> Pixels:
+        if pixels.itemsize == 1:
+            return pixels
+        used = int(pixels.max()).bit_length()
+        with self._lock:  # Sensors have an even number.
+            bits = self._bits = max(self._bits, used + used % 2)
+        return (pixels >> (bits - 8)).astype(np.uint8)
+
+
+def read_image(
+    topic: str,
+    message: Message,
+    pixels_of: Callable[[Message], Pixels],
+    depth: BitDepth | None = None,
+) -> Image:
+    """`pixels_of` gives a raw image's array, as `unpack_pixels` does. `depth` is the camera's."""
+    depth = depth or BitDepth()
     try:
         if hasattr(message, "format"):
-            return _read_compressed(message)
+            return _read_compressed(message, depth)
         if problem := limits.oversize(message.width, message.height):
             raise ValueError(problem)
         if message.encoding.lower() in _TWO_PLANES:
             return _read_two_planes(message)
+        if message.encoding.lower() == "nv24":
+            return _read_nv24(message)
         _check_layout(message)
-        return to_rgb(pixels_of(message), message.encoding)
+        return to_rgb(depth.to_8_bits(pixels_of(message)), message.encoding)
     except (ValueError, cv2.error) as error:
         cause = error.err if isinstance(error, cv2.error) else error
         raise ImageError(f"Cannot read an image on {topic} ({cause}): check its source.") from error
@@ -60,8 +90,6 @@ def read_image(topic: str, message: Message, pixels_of: Callable[[Message], Pixe
 
 def to_rgb(pixels: Pixels, encoding: str) -> Rgb:
     conversion = _ENCODINGS[encoding][2]
-    if pixels.itemsize == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
     return np.asarray(pixels if conversion is None else cv2.cvtColor(pixels, conversion))
 
 
@@ -109,14 +137,31 @@ def _read_two_planes(message: Message) -> Rgb:
     return np.asarray(cv2.cvtColor(planes, _TWO_PLANES[message.encoding.lower()]))
 
 
-def _read_compressed(message: Message) -> Image:
+def _read_nv24(message: Message) -> Rgb:
+    """Brightness, then rows of U and V that are twice as long. `step` may count both planes."""
+    height, width = message.height, message.width
+    step = len(message.data) // max(3 * height, 1)
+    if not 0 < width <= step:
+        raise ValueError(_MISFIT)
+    luma = np.ndarray((height, width), np.uint8, message.data, strides=(step, 1))
+    chroma = np.ndarray((height, width, 2), np.uint8, message.data, height * step, (2 * step, 2, 1))
+    return np.asarray(cv2.transform(np.dstack([luma, chroma]), _RGB_FROM_YUV))
+
+
+def _read_compressed(message: Message, depth: BitDepth) -> Image:
     # image_transport writes "<source encoding>; <codec> compressed <encoding given to the codec>".
+    # A TIFF has the source's channels as they are.
     bayer = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
-    order = "rgb" if "compressed rgb" in message.format else "bgr"
+    order = (
+        "rgb" if re.search(r"compressed rgb|^rgb.*; tiff compressed *$", message.format) else "bgr"
+    )
     data = bytes(message.data)
     if data.startswith(START_OF_JPEG) and order == "bgr" and not bayer:
         return data
     pixels = decode(data, as_rgb=False)
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(f"its pixels are {pixels.dtype}")
+    pixels = depth.to_8_bits(pixels)
     if pixels.ndim == 2:
         return to_rgb(pixels, f"{bayer[0]}8" if bayer else "mono8")
     return to_rgb(pixels, f"{order}{'a' * (pixels.shape[2] == 4)}8")
