@@ -1,6 +1,7 @@
 import numpy as np
 import torch
 
+from fiery_ros.datasets.labels import head_targets
 from fiery_ros.postprocess import grouping
 from fiery_ros.postprocess.grouping import MAX_CENTRES
 from fiery_ros.postprocess.instances import follow
@@ -36,13 +37,24 @@ def test_equals_the_authors_up_to_renumbering():
 
 
 def test_keeps_the_strongest_centres():
-    is_vehicle, centreness, offset = blank(1, 44)
-    centreness[0, ::4, ::4] = np.linspace(0.2, 0.9, 121).reshape(11, 11)
+    is_vehicle, centreness, offset = blank(1, 68)
+    centreness[0, ::4, ::4] = np.linspace(0.2, 0.9, 289).reshape(17, 17)
     is_vehicle[centreness > 0] = True
 
     ids = group(is_vehicle, centreness, offset, None)[0, ::4, ::4].ravel()
 
     assert len(set(ids[-MAX_CENTRES:])) == ids.max() == MAX_CENTRES
+
+
+def test_a_full_car_park_gives_each_of_its_150_cars():
+    ids = np.zeros((1, 200, 200), np.int32)
+    for number, (row, column) in enumerate(np.ndindex(10, 15), 1):
+        ids[0, 20 * row + 2 : 20 * row + 11, 6 * column + 2 : 6 * column + 7] = number
+    targets = head_targets(ids)
+
+    found = group(ids > 0, targets[:, 1], targets[:, 2:4], None)
+
+    assert len({*zip(found.ravel(), ids.ravel(), strict=True)}) == len(np.unique(found)) == 151
 
 
 def test_an_id_is_not_used_again_after_an_empty_step():

@@ -192,6 +192,7 @@ def test_a_bag_gives_back_the_drive(tmp_path, encoding):
         ("a: {position_m: [1, 0, 1], yaw_deg: left}", "yaw_deg of a is 'left', not a number"),
         ("a: {position_m: [1, 0, 1], fov_deg: 90, distortion: [-0.3, 0, 0, 0]}", "without a ray"),
         ("a b: {position_m: [1, 0, 1]}", "topic"),
+        ("a: {position_m: [1, 0, 1]}\nb: {position_m: [1, 0, 1}", "line 2"),
         ("a: {position_m: [1, 0, 0]}", "not above the ground"),
         ("a: {position_m: [1, 0, 1], fisheye: 1}", "not true or false"),
         ("a: {position_m: [1, 0, 1], fisheye: true, fov_deg: 201}", "from 1 to 200"),

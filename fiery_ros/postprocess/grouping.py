@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 CENTRE_THRESHOLD = 0.1
-MAX_CENTRES = 100
+MAX_CENTRES = 250  # A group's number must fit a byte.
 # A group's sums over its cells, with x and y as cell indices.
 COUNT, POSITION, FLOW, PRODUCTS = 0, slice(1, 3), slice(3, 5), slice(5, 8)  # xx, xy, yy
 # Partial sums for each group on a GPU, where additions to one address queue up.

@@ -11,7 +11,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from fiery_ros.camera import Calibration, Camera
-from fiery_ros.errors import FieryError, first_line
+from fiery_ros.errors import FieryError
 from fiery_ros.geometry import BODY_FROM_OPTICAL, NS_PER_S, make_pose
 from fiery_ros.parameter_file import UniqueKeyLoader
 from fiery_ros.sim import DEFAULT_RIG
@@ -94,8 +94,9 @@ def load_rig(name_or_path: str = DEFAULT_RIG) -> Rig:
         if not 1 <= len([mounted.camera() for mounted in rig]) <= MOST_CAMERAS:
             raise ValueError(f"it must have 1 to {MOST_CAMERAS} cameras")
     except (FieryError, OSError, TypeError, ValueError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).split()).rstrip(".")  # YAML's has its line in a later one.
         raise FieryError(
-            f"The rig {name_or_path} is not usable ({first_line(error)}): give {DEFAULT_RIG}, "
+            f"The rig {name_or_path} is not usable ({cause}): give {DEFAULT_RIG}, "
             "a ring such as 4x100, or a file as in docs/simulator.md."
         ) from error
     return rig
