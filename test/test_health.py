@@ -29,6 +29,8 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     health.loaded("torch")
     assert overall() == (Level.WARN, "The history is not full")
     health.added(has_history=True)
+    assert overall() == (Level.WARN, "Waiting for the first prediction.")
+    health.predicted(SimpleNamespace(compute_s=0.1))
     assert overall() == (Level.OK, "Predicting.")
     health.predicted(SimpleNamespace(compute_s=0.9), latency_s=1.0)
     assert overall() == (
@@ -106,3 +108,14 @@ def test_a_forecast_that_hangs_is_an_error_while_frames_keep_coming():
     assert (hanging.level, hanging.values["age_s"]) == (Level.ERROR, 3)
     assert "a forecast has been running for 3 s" in hanging.message
     assert health.report()[-1].level == Level.OK
+
+
+def test_the_first_forecast_may_take_longer():
+    now_s, hangs = 0.0, []
+    health = Health(lambda: now_s)
+
+    with health.forecasting():
+        for now_s in 4.0, 11.0:  # noqa: B007
+            hangs.append("has been running" in health.report()[-1].message)
+
+    assert hangs == [False, True]

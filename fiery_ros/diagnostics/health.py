@@ -15,6 +15,7 @@ DROPS_FOR_ERROR = 3
 TOO_SLOW_S = 0.5
 # A forecast hangs once it has run for this long, and for several times as long as the last.
 HANG_S, HANG_FACTOR = 2.0, 3
+FIRST_HANG_S = 10.0  # The first has none to compare with, and warms the engine up.
 
 
 class Level(IntEnum):
@@ -172,7 +173,8 @@ class Health:
     def _hang(self) -> str:
         started_s = self._forecast_started_s
         running_s = 0 if started_s is None else self._wall_s() - started_s
-        if running_s <= max(HANG_S, HANG_FACTOR * (self.compute_s or 0)):
+        limit_s = FIRST_HANG_S if self.compute_s is None else HANG_FACTOR * self.compute_s
+        if running_s <= max(HANG_S, limit_s):
             return ""
         return (
             f"No prediction, as a forecast has been running for {running_s:.0f} s: "
@@ -212,6 +214,8 @@ class Health:
             return Level.ERROR, "No new frame: most images are lost, or come too seldom."
         if not self._has_history:
             return Level.WARN, "The history is not full: it needs frames one model step apart."
+        if self._predicted_s is None:
+            return Level.WARN, "Waiting for the first prediction."
         for status in cameras:
             if status.level is Level.WARN:
                 return Level.WARN, status.message

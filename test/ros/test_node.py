@@ -211,7 +211,7 @@ def test_a_slow_bag_is_not_silent_nor_one_that_has_yet_to_start_or_has_ended(dri
 
 
 def test_a_forecast_that_hangs_is_an_error(drive_into_planted):
-    messages = drive_into_planted(recorded.records(drive.stamps(9)), delay_s=600)
+    messages = drive_into_planted(recorded.records(drive.stamps(25)), delay_s=600)
 
     assert any(s.level == 2 and "forecast has been running" in s.message for s in overall(messages))
 
