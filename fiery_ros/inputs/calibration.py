@@ -11,10 +11,15 @@ _PINHOLE_MODELS = ("", "plumb_bob", "rational_polynomial")
 _FISHEYE_MODELS = ("equidistant", "fisheye")
 
 
-def read_calibration(camera: CameraTopics, info: Message) -> Calibration:
-    """The images as they arrive: P if rectified, else K and D, after ROI and binning."""
+def read_calibration(
+    camera: CameraTopics, info: Message, image_wh: tuple[int, int] = (0, 0)
+) -> Calibration:
+    """The images as they arrive: P if rectified, else K and D, after ROI and binning.
+
+    `image_wh` stands in for a size that the driver has left at zero.
+    """
     try:
-        return _read(info, camera.rectified)
+        return _read(info, camera.rectified, image_wh)
     except FrameError as error:
         raise FrameError(f"{camera.info} is unusable. {error}") from error
 
@@ -24,7 +29,7 @@ def baseline_m(info: Message) -> float:
     return -float(info.p[3] / info.p[0]) if info.p[0] else 0.0
 
 
-def _read(info: Message, rectified: bool) -> Calibration:
+def _read(info: Message, rectified: bool, image_wh: tuple[int, int]) -> Calibration:
     k, p = np.reshape(info.k, (3, 3)), np.reshape(info.p, (3, 4))
     preferred, other = (p, k) if rectified else (k, p)
     matrix = preferred if preferred[0, 0] else other
@@ -41,8 +46,8 @@ def _read(info: Message, rectified: bool) -> Calibration:
 
     roi, bin_x, bin_y = info.roi, max(info.binning_x, 1), max(info.binning_y, 1)
     return Calibration(
-        width=(roi.width or info.width) // bin_x,
-        height=(roi.height or info.height) // bin_y,
+        width=(roi.width or info.width) // bin_x or image_wh[0],
+        height=(roi.height or info.height) // bin_y or image_wh[1],
         fx=float(matrix[0, 0]) / bin_x,
         fy=float(matrix[1, 1]) / bin_y,
         cx=float(matrix[0, 2] - roi.x_offset) / bin_x,

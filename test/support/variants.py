@@ -235,6 +235,13 @@ def all_calibrations_on_one_topic_elsewhere(records):
     return _one_info_topic(records, lambda topic: topic)
 
 
+def calibrations_with_a_size_of_zero(records):
+    for record in records:
+        if "camera_info" in record.topic:
+            record.message.width = record.message.height = 0
+    return records
+
+
 SAME = [
     tidy,
     tf_only,
@@ -255,6 +262,7 @@ SAME = [
     logged_backwards,
     logged_in_no_order,
     every_message_twice,
+    calibrations_with_a_size_of_zero,
     one_lens_under_twenty_names,
     images_of_other_sensors,
     all_calibrations_on_one_topic_beside_the_images,

@@ -87,7 +87,8 @@ class CameraSelection:
             raise FrameError(
                 f"No calibration for {camera.image}: provide {camera.info}, or set camera_infos."
             )
-        return read_calibration(camera, info)
+        image = self.images.get(camera.image)
+        return read_calibration(camera, info, (image.width, image.height) if image else (0, 0))
 
     def is_calibration_sure(self, camera: CameraTopics) -> bool:
         """On a shared topic, another camera's stands in until its own has come."""
