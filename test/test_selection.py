@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from fiery_ros import FieryError, Settings
 from fiery_ros.cli.main import main
-from fiery_ros.geometry import planar_pose
+from fiery_ros.geometry import make_pose, planar_pose
 from fiery_ros.inputs import topics
+from fiery_ros.sim.rig import load_rig
 from support import drive, outputs, planted, recorded, variants
 
 STAMPS_NS = drive.stamps(4, rate_hz=10)
@@ -141,3 +143,95 @@ def test_each_camera_gets_its_own_of_the_calibrations_on_one_topic(
     assert [frame.stamp_ns for frame in frames[-3:]] == STAMPS_NS[1:].max(1).tolist()
     for frame in frames[-3:]:
         assert [e.camera.calibration.fx for e in frame.exposures] == [*range(100, 106)]
+
+
+def mounts_in(frames):
+    return {e.camera.name: e.camera.base_from_camera for e in frames[-1].exposures}
+
+
+def right_of(mount, distance_m):
+    return mount @ planar_pose(distance_m, 0)
+
+
+def stereo(baseline_m, **more):
+    return {"p": np.array([100, 0, 80, -100 * baseline_m, 0, 100, 45, 0, 0, 0, 1, 0.0]), **more}
+
+
+@pytest.mark.parametrize("has_left_images", [True, False])
+@pytest.mark.parametrize("frame", ["cam_0", "right"])
+def test_a_stereo_pairs_right_camera_is_at_its_true_place(read, records, frame, has_left_images):
+    """Whether it has the left one's frame, as CameraInfo asks, or its own."""
+    true = right_of(drive.CAMERAS[0].base_from_camera, 0.3)
+    records = variants.with_copy(records, "/right", name="image_rect", frame=frame, **stereo(0.3))
+    records = records if has_left_images else recorded.without(records, "/cam_0/")
+
+    mounts = mounts_in(read(variants.mounted(records, "right", true)))
+
+    assert len(mounts) == 6 + has_left_images
+    np.testing.assert_allclose(mounts["/right/image_rect"], true, atol=1e-9)
+
+
+def test_a_raw_right_image_is_turned_as_its_rectification_says(read, records):
+    turn = Rotation.from_euler("x", 2, degrees=True)
+    records = variants.with_copy(records, "/right", **stereo(0.3, r=turn.as_matrix().ravel()))
+
+    true = drive.CAMERAS[0].base_from_camera @ make_pose(turn, (0.3, 0, 0))
+    np.testing.assert_allclose(mounts_in(read(records))["/right/image_raw"], true, atol=1e-9)
+
+
+def test_two_cameras_with_own_frames_and_baselines_from_a_third_stay_in_place(read, records):
+    """As KITTI's colour cameras."""
+    ahead, baselines_m = planar_pose(0.7, 0) @ drive.CAMERAS[0].base_from_camera, (-0.06, 0.47)
+    for name, baseline_m in zip("ab", baselines_m, strict=True):
+        records = variants.with_copy(records, f"/{name}", frame=name, **stereo(baseline_m))
+        records = variants.mounted(records, name, right_of(ahead, baseline_m))
+
+    mounts = mounts_in(read(records))
+
+    for name, baseline_m in zip("ab", baselines_m, strict=True):
+        true = right_of(ahead, baseline_m)
+        np.testing.assert_allclose(mounts[f"/{name}/image_raw"], true, atol=1e-9)
+
+
+def read_with_mounts(read, records, mounts):
+    links = [("base_link", f"cam_{index}", mount) for index, mount in enumerate(mounts)]
+    absent = [f"/cam_{index}/" for index in range(len(mounts), 6)]
+    rest = recorded.without(records, "/tf_static", *absent)
+    return [*mounts_in(read([recorded.tf("/tf_static", drive.START_NS, *links), *rest])).values()]
+
+
+@pytest.mark.parametrize("roll_deg", [90, -90, 180])
+@pytest.mark.parametrize("has_x_forward", [True, False])
+@pytest.mark.parametrize("turned", [[0], [2, 4], range(6)], ids=str)
+def test_a_portrait_camera_looks_the_right_way(read, records, turned, has_x_forward, roll_deg):
+    true = [mounted.camera().base_from_camera for mounted in load_rig("nuscenes")]
+    given = [*true]
+    for index in turned:
+        true[index] = true[index] @ planar_pose(0, 0, np.radians(roll_deg))
+        given[index] = true[index] @ (drive.BODY_FROM_OPTICAL.T if has_x_forward else np.eye(4))
+
+    np.testing.assert_allclose(read_with_mounts(read, records, given), true, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "rig",
+    [
+        [(1.5, 0.5, 0), (1.5, 0, 0), (1.5, -0.5, 0)],
+        [(1.5, 0.3, 0), (1.5, -0.3, 0), (-1, 0, 180)],
+        [(3, 0.9, 90), (3, -0.9, 0), (-1, -0.9, -90), (-1, 0.9, 180)],
+        [
+            (2, 0, 0),
+            (1.3, 0.9, 60),
+            (1.3, -0.9, -60),
+            (2.5, 0.9, 140),
+            (2.5, -0.9, -140),
+            (-1, 0, 180),
+        ],
+        [(1.7, 0.5, 90)],
+    ],
+    ids=["in a row", "a pair", "at the corners", "looking back from the wings", "alone"],
+)
+def test_optical_frames_whose_x_points_outward_stay_optical(read, records, rig):
+    true = [planar_pose(x, y, np.radians(yaw), 1.5) @ drive.BODY_FROM_OPTICAL for x, y, yaw in rig]
+
+    np.testing.assert_allclose(read_with_mounts(read, records, true), true, atol=1e-9)

@@ -1,6 +1,8 @@
 """CameraInfo messages to calibrations."""
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 
 from fiery_ros.camera import Calibration
 from fiery_ros.errors import FrameError
@@ -24,9 +26,19 @@ def read_calibration(
         raise FrameError(f"{camera.info} is unusable. {error}") from error
 
 
-def baseline_m(info: Message) -> float:
-    """How far to the right of a stereo pair's first camera this one is."""
-    return -float(info.p[3] / info.p[0]) if info.p[0] else 0.0
+def baseline_m(info: Message | None) -> NDArray[np.float64]:
+    """From a stereo pair's first camera to this one, in optical axes. Zero for any other camera."""
+    p = np.reshape(info.p, (3, 4)) if info else np.zeros((3, 4))
+    if not (p[0, 0] and p[1, 1] and np.isfinite(p).all()):
+        return np.zeros(3)
+    return np.array([-p[0, 3] / p[0, 0], -p[1, 3] / p[1, 1], 0])
+
+
+def rectified_from_raw(info: Message | None) -> NDArray[np.float64]:
+    """R, which many drivers leave at zero."""
+    r = np.reshape(info.r, (3, 3)) if info else np.eye(3)
+    is_rotation = np.allclose(r @ r.T, np.eye(3), atol=0.01) and np.linalg.det(r) > 0
+    return np.asarray(Rotation.from_matrix(r).as_matrix()) if is_rotation else np.eye(3)
 
 
 def _read(info: Message, rectified: bool, image_wh: tuple[int, int]) -> Calibration:

@@ -192,6 +192,7 @@ class InputPipeline:
                 mount = poses.base_from_camera(source.base, frame, stamp_ns)
                 selection.mounts[frame] = None if poses.stands_in_world(source, frame) else mount
         if len(selection.mounts) > known:
+            selection.places_m = poses.places_m(source.base, stamp_ns)
             self._select()
 
     def _check_mounts(self, camera_frames: set[str]) -> None:
@@ -213,7 +214,7 @@ class InputPipeline:
         camera_frame = self.selection.frame_of(topics, image.header.frame_id)
         mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
         return Exposure(
-            Camera(topics.image, calibration, mount),
+            Camera(topics.image, calibration, mount @ self.selection.frame_from_lens[topics.image]),
             stamp_ns,
             self._poses.odom_from_base(source, stamp_ns),
             image.source,

@@ -3,10 +3,12 @@
 import math
 from bisect import bisect_left, insort
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from fiery_ros.errors import FrameError
@@ -160,6 +162,14 @@ class Poses:
             raise no_mount(camera_frame, base) from error
         # No camera here looks at the sky, so a z axis that points up is a body frame's.
         return mount @ BODY_FROM_OPTICAL if mount[2, 2] > np.sqrt(0.5) else mount
+
+    def places_m(self, base: str, stamp_ns: int) -> list[NDArray[np.float64]]:
+        """Where each known frame lies on the base frame."""
+        mounts = [*self.given_mounts.values()]
+        for frame in {*self._links, *(link.parent for link in self._links.values())}:
+            with suppress(LookupError):
+                mounts.append(self._buffer.lookup(base, frame, stamp_ns))
+        return [mount[:3, 3] for mount in mounts]
 
     def stands_in_world(self, source: EgoSource, frame: str) -> bool:
         """Whether tf moves the ego, and not this frame."""

@@ -6,12 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fiery_ros.camera import Calibration
 from fiery_ros.errors import FrameError
-from fiery_ros.geometry import Pose
-from fiery_ros.inputs.calibration import baseline_m, read_calibration
+from fiery_ros.geometry import BODY_FROM_OPTICAL, Pose
+from fiery_ros.inputs.calibration import baseline_m, read_calibration, rectified_from_raw
 from fiery_ros.inputs.images import ImageFormat
 from fiery_ros.inputs.selection import rules
+from fiery_ros.inputs.selection.lens_poses import rolled_with_x_forward, stereo_offset
 from fiery_ros.inputs.topics import CameraTopics, Rig
 from fiery_ros.message_fields import Message, frame_name
 
@@ -29,8 +33,10 @@ class CameraSelection:
         self.rig = Rig()
         self.images: dict[str, ImageFormat] = {}  # Of each topic's first image
         self.mounts: dict[str, Pose | None] = {}  # By frame. None for one that stands in the world
+        self.places_m: list[NDArray[np.float64]] = []  # Of all frames on the ego
         self._infos = defaultdict[str, dict[str, Message]](dict)  # By topic, then by frame
         self.cameras: dict[str, CameraTopics] = {}  # By image topic
+        self.frame_from_lens: dict[str, Pose] = {}  # Likewise
         self.unused: dict[str, str] = {}  # The reason, by topic
 
     def add_info(self, topic: str, info: Message) -> bool:
@@ -40,20 +46,24 @@ class CameraSelection:
         return is_new
 
     def update(self) -> None:
-        rig, reasons = self.rig, dict[str, str]()
-        paired = [*map(self._paired, rig.cameras)]
-        for camera in paired if rig.is_searched else ():
-            is_for_others = bool(self._infos[camera.info]) and self._info(camera) is None
-            if camera.info not in rig.infos or (is_for_others and camera.image in self.images):
-                reasons[camera.image] = NO_CALIBRATION
-            elif self.mounts.get(self.frame_of(camera), True) is None:
-                reasons[camera.image] = "stands still in the world, and is not on the vehicle"
+        rig = self.rig
+        found = [self._candidate(self._paired(camera)) for camera in rig.cameras]
+        reasons = dict[str, str]()
         if rig.is_searched:
-            reasons |= rules.unused([self._candidate(c) for c in paired if c.image not in reasons])
-        self.cameras = {camera.image: camera for camera in paired if camera.image not in reasons}
+            reasons = {one.topics.image: why for one in found if (why := self._lack(one))}
+            reasons |= rules.unused([one for one in found if one.topics.image not in reasons])
+        used = {one.topics.image: one for one in found if one.topics.image not in reasons}
+        self.cameras = {topic: one.topics for topic, one in used.items()}
         spare = {*rig.infos} - {camera.info for camera in self.cameras.values()}
         reasons |= dict.fromkeys(spare, "belongs to no camera in use")
         self.unused = dict(sorted((reasons | rig.unused).items()))
+
+        mounts = {topic: one.mount for topic, one in used.items() if one.mount is not None}
+        turned = rolled_with_x_forward(mounts)
+        for topic, one in used.items():
+            is_placed = bool(self._given_by_topic(one.topics))
+            offset = np.eye(4) if is_placed else stereo_offset(one, found, self.places_m)
+            self.frame_from_lens[topic] = BODY_FROM_OPTICAL @ offset if topic in turned else offset
 
     @property
     def topics(self) -> list[str]:
@@ -74,11 +84,8 @@ class CameraSelection:
 
     def frame_of(self, camera: CameraTopics, frame_id: str = "") -> str:
         """The name of its mount: a tf frame, or its topic if the setting `mounts` names that."""
-        for topic in map(frame_name, (camera.image, camera.base)):
-            if topic in self._given_mounts:
-                return topic
         image, info = self.images.get(camera.image), self._info(camera)
-        frame_id = frame_id or (image.frame if image else "")
+        frame_id = self._given_by_topic(camera) or frame_id or (image.frame if image else "")
         return frame_name(frame_id or (info.header.frame_id if info else ""))
 
     def calibration(self, camera: CameraTopics) -> Calibration:
@@ -94,6 +101,18 @@ class CameraSelection:
         """On a shared topic, another camera's stands in until its own has come."""
         image = self.images.get(camera.image)
         return self._has_own_info(camera) or bool(image and image.frame in self._infos[camera.info])
+
+    def _lack(self, one: rules.Candidate) -> str:
+        """Why it can be no camera, whatever the other topics hold."""
+        has_none_of_several = one.image and self._infos[one.topics.info] and one.info_frame is None
+        if one.topics.info not in self.rig.infos or has_none_of_several:
+            return NO_CALIBRATION
+        is_in_world = one.frame in self.mounts and one.mount is None
+        return "stands still in the world, and is not on the vehicle" if is_in_world else ""
+
+    def _given_by_topic(self, camera: CameraTopics) -> str:
+        names = map(frame_name, (camera.image, camera.base))
+        return next((name for name in names if name in self._given_mounts), "")
 
     def _has_own_info(self, camera: CameraTopics) -> bool:
         is_shared = sum(other.info == camera.info for other in self.rig.cameras) > 1
@@ -127,6 +146,7 @@ class CameraSelection:
             self.images.get(camera.image),
             frame_name(info.header.frame_id) if info else None,
             calibration,
-            baseline_m(info) if info else 0,
+            baseline_m(info),
+            rectified_from_raw(info),
             self.mounts.get(frame),
         )

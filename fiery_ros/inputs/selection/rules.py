@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fiery_ros.camera import Calibration, Camera
 from fiery_ros.geometry import Pose
@@ -30,7 +31,8 @@ class Candidate:
     image: ImageFormat | None
     info_frame: str | None  # That of its CameraInfo
     calibration: Calibration | None
-    baseline_m: float  # From its frame, as P has it
+    baseline_m: NDArray[np.float64]
+    rectified_from_raw: NDArray[np.float64]
     mount: Pose | None
 
     @property
@@ -95,7 +97,7 @@ def _is_same_lens(one: Candidate, other: Candidate) -> bool:
         if max(zooms) > _SAME_ZOOM * min(zooms):
             return False
     if one.frame and one.frame == other.frame:
-        return abs(one.baseline_m - other.baseline_m) < _SAME_PLACE_M
+        return math.dist(one.baseline_m, other.baseline_m) < _SAME_PLACE_M
     if one.mount is None or other.mount is None:
         return False
     is_parallel = float(one.mount[:3, 2] @ other.mount[:3, 2]) > math.cos(_SAME_AXIS_RAD)
