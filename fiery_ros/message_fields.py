@@ -1,6 +1,7 @@
 """Stamps, points and poses inside messages."""
 
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -22,8 +23,16 @@ class Factory(Protocol):
     def __call__(self, message_type: str, /, **fields: Any) -> Message: ...
 
 
+def header_of(message: Message) -> Message:
+    """Foxglove's messages have its two fields as their own."""
+    if hasattr(message, "header"):
+        return message.header
+    return SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+
+
 def stamp_ns_of(message: Message) -> int:
-    return int(message.header.stamp.sec) * NS_PER_S + int(message.header.stamp.nanosec)
+    stamp = header_of(message).stamp
+    return int(stamp.sec) * NS_PER_S + int(stamp.nanosec)
 
 
 def frame_name(frame_id: str) -> str:

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from fiery_ros.bags.reader import Bag
 from fiery_ros.bags.typestore import typestore
 from fiery_ros.geometry import NS_PER_S
+from fiery_ros.inputs.video import codec_of
 from fiery_ros.message_fields import Message, stamp_ns_of
 
 _Logged = tuple[str, int, Message]
@@ -57,10 +58,13 @@ def in_order(
     """
     stamps, is_late = defaultdict[str, _Stamps](_Stamps), False
     newest_image_ns = newest_pose_ns = 0
+    packets_ns = defaultdict[str, list[int]](list)
     scanned = [*images, *poses]
     scan = tqdm(bag.messages(scanned), "Reading", bag.count(scanned), False, disable=None, delay=2)
     for topic, _, message in scan:
         stamp_ns, seen = _stamp_ns(message), stamps[topic]
+        if codec_of(message):
+            packets_ns[topic].append(stamp_ns)
         if topic in images:
             newest_image_ns = max(newest_image_ns, stamp_ns)
             due_ns = max(newest_image_ns - _LATE_NS, newest_pose_ns - _EARLY_NS)
@@ -74,8 +78,16 @@ def in_order(
     apart_ns = max(c.lowest_ns for c in cameras) - min(c.highest_ns for c in cameras)
     if not is_late or apart_ns > _EARLY_NS or any(camera.restarts for camera in cameras):
         return bag.messages(topics)
-    each = (_sorted(bag, t) if stamps[t].steps_back else _stamped(bag, t) for t in topics)
-    return merge(*each, key=itemgetter(1))
+
+    def by_stamps(topic: str) -> Iterator[_Logged]:
+        if (
+            topic in packets_ns
+        ):  # Video stays in its encoder's order, whatever B-frames do to stamps.
+            packets = zip(sorted(packets_ns[topic]), bag.messages([topic]), strict=False)
+            return ((topic, stamp_ns, message) for stamp_ns, (*_, message) in packets)
+        return _sorted(bag, topic) if stamps[topic].steps_back else _stamped(bag, topic)
+
+    return merge(*map(by_stamps, topics), key=itemgetter(1))
 
 
 def _stamped(bag: Bag, topic: str) -> Iterator[_Logged]:

@@ -1,5 +1,6 @@
 """The frames of a bag, with its cameras, calibration and poses found by themselves."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice, takewhile
@@ -19,6 +20,7 @@ from fiery_ros.inputs.pipeline import InputPipeline, RosAdapters
 from fiery_ros.inputs.selection import NO_CALIBRATION
 from fiery_ros.settings import Settings
 
+_FOXGLOVE_IMAGE = re.compile("foxglove.*Image")
 _NO_FRAME = "Its cameras never send together: put them on one clock."
 _EMPTY_CURE = "record again, with the driver running and a QoS that matches its publisher's"
 
@@ -60,10 +62,7 @@ def _prepared_pipeline(bag: Bag, settings: Settings, health: Health) -> InputPip
     pipeline.use(rig)
     selection = pipeline.selection
     for camera in rig.cameras:
-        for topic, _, image in bag.messages([camera.image]):
-            pipeline.look_at(topic, image)
-            if topic in selection.images:
-                break
+        pipeline.look_at(camera.image, (image for *_, image in bag.messages([camera.image])))
     infos = rig.infos or [camera.info for camera in rig.cameras]
     firsts = [first for topic in infos for first in islice(bag.messages([topic]), 1)]
     further = takewhile(lambda _: selection.lacks_info, bag.messages(infos))
@@ -109,7 +108,7 @@ def _check_topics(bag: Bag, pipeline: InputPipeline, settings: Settings) -> None
         raise FieryError(
             f"{bag.path} has no message on {', '.join(sorted(set(empty)))}: {_EMPTY_CURE}."
         )
-    if not cameras and any("foxglove" in kind for kind in bag.types.values()):
+    if not cameras and any(map(_FOXGLOVE_IMAGE.fullmatch, bag.types.values())):
         raise FieryError(f"{bag.path} has Foxglove's images, not sensor_msgs': {FOREIGN_CURE}.")
     if not cameras:
         raise FieryError(

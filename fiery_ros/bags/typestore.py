@@ -9,7 +9,19 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from fiery_ros.inputs.topics import COMPRESSED_VIDEO, FFMPEG_PACKET
 from fiery_ros.message_fields import Message
+
+# Types from outside a distribution's core. Humble's bags do not hold their definitions.
+_VIDEO_FIELDS = {
+    COMPRESSED_VIDEO: (
+        "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format"
+    ),
+    FFMPEG_PACKET: (
+        "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, "
+        "uint8 flags, bool is_bigendian, uint8[] data"
+    ),
+}
 
 
 @cache
@@ -18,6 +30,8 @@ def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
     for path in (Path(__file__).parent / "msg").glob("*.msg"):
         store.register(get_types_from_msg(path.read_text(), f"fiery_ros/msg/{path.stem}"))
+    for kind, fields in _VIDEO_FIELDS.items():
+        store.register(get_types_from_msg(fields.replace(", ", "\n"), kind))
     return store
 
 

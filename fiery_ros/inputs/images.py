@@ -13,7 +13,7 @@ from fiery_ros import limits
 from fiery_ros.camera import Image, Rgb
 from fiery_ros.codec import START_OF_JPEG, check_header, decode
 from fiery_ros.errors import ImageError
-from fiery_ros.message_fields import Message, frame_name
+from fiery_ros.message_fields import Message, frame_name, header_of
 
 Pixels = NDArray[Any]
 
@@ -66,7 +66,7 @@ class ImageFormat(NamedTuple):
 
 def format_of(message: Message) -> ImageFormat | None:
     """Decodes nothing. None if it is too damaged to tell."""
-    frame = frame_name(message.header.frame_id)
+    frame = frame_name(header_of(message).frame_id)
     if not hasattr(message, "format"):
         return ImageFormat(frame, message.encoding, message.width, message.height)
     declared = ImageFormat(frame, message.format, 0, 0)
@@ -103,6 +103,8 @@ def read_image(
     """`pixels_of` gives a raw image's array, as `unpack_pixels` does. `depth` is the camera's."""
     depth = depth or BitDepth()
     try:
+        if hasattr(message, "pts") or hasattr(message, "timestamp"):
+            raise ValueError("its video is neither H.264 nor H.265")
         if hasattr(message, "format"):
             return _read_compressed(message, depth)
         if problem := limits.oversize(message.width, message.height):

@@ -1,11 +1,10 @@
 """Input messages in, frames out: the one way in for both the node and replay."""
 
 import logging
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 
 from fiery_ros import limits
@@ -15,12 +14,15 @@ from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import assembler
 from fiery_ros.inputs.ego_source import EgoSource
-from fiery_ros.inputs.images import BitDepth, Pixels, format_of, read_image
+from fiery_ros.inputs.image_reader import Arrival, ImageReader
+from fiery_ros.inputs.images import Pixels
 from fiery_ros.inputs.poses import Poses, TransformBuffer
 from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.inputs.topics import CameraTopics, Rig
 from fiery_ros.message_fields import Factory, Message, stamp_ns_of
 from fiery_ros.settings import Settings, too_many_cameras
+
+_NO_KEYFRAME = "waits for a keyframe: publish it reliably, with one about every second."
 
 _log = logging.getLogger(__name__)
 
@@ -35,14 +37,14 @@ class RosAdapters:
 
 
 @dataclass(frozen=True)
-class _Arrival:
+class _Queued:
     """Takes an image message's place, so that the message is freed once it has been read."""
 
     header: Message
     source: ImageSource
 
 
-Images = dict[str, _Arrival]  # By topic
+Images = dict[str, _Queued]  # By topic
 
 
 class InputPipeline:
@@ -50,7 +52,7 @@ class InputPipeline:
         self._settings, self._adapters, self._health = settings, adapters, health
         self._poses = Poses(settings, adapters.transforms, adapters.new)
         self.selection = CameraSelection(self._poses.given_mounts)
-        self._depths = defaultdict[str, BitDepth](BitDepth)
+        self._readers: dict[str, ImageReader] = {}
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
@@ -74,11 +76,12 @@ class InputPipeline:
         poses = filter(None, [self.rig.tf_static, self.rig.tf, self.rig.odometry])
         return [*poses, *self.selection.topics]
 
-    def look_at(self, topic: str, image: Message) -> None:
-        """Learns what a topic holds. `take` does that too, and also uses the image."""
-        if topic not in self.selection.images and (found := format_of(image)):
-            self.selection.images[topic] = found
-            self._select()
+    def look_at(self, topic: str, messages: Iterable[Message]) -> None:
+        """Learns beforehand what a topic holds. Otherwise `take` does, from its first image."""
+        reader = ImageReader(topic, self._adapters.pixels_of)
+        for image in (image for message in messages for image in reader.add(message)):
+            if self._knows(topic, image):
+                break
 
     def take(self, topic: str, message: Message) -> list[Frame]:
         """The frames that `message` completes. It does not wait for any decoding."""
@@ -90,12 +93,15 @@ class InputPipeline:
             if self.selection.add_info(topic, message):
                 self._select()
         elif any(topic == camera.image for camera in self.rig.cameras):
-            self._take_image(topic, message)
+            self._take_message(topic, message)
         self._release(self._settings.pose_timeout_s)
         return self._hand_over()
 
     def finish(self) -> list[Frame]:
         """At the end of the input, stop waiting."""
+        held = [(topic, one) for topic, reader in self._readers.items() for one in reader.finish()]
+        for topic, image in sorted(held, key=lambda pair: stamp_ns_of(pair[1])):
+            self._take_image(topic, image)
         self._follow(self._assembler.finish())
         self._release(-inf)
         return self._hand_over()
@@ -109,17 +115,34 @@ class InputPipeline:
         self._assembler.watch([*self.selection.cameras])
         self._health.watch([*self.selection.cameras], self.selection.unused)
 
-    def _take_image(self, topic: str, image: Message) -> None:
-        self.look_at(topic, image)
+    def _knows(self, topic: str, image: Arrival) -> bool:
+        if topic not in self.selection.images and (found := image.format()):
+            self.selection.images[topic] = found
+            self._select()
+        return topic in self.selection.images
+
+    def _take_message(self, topic: str, message: Message) -> None:
+        if topic not in self._readers:
+            self._readers[topic] = ImageReader(topic, self._adapters.pixels_of)
+        reader = self._readers[topic]
+        images = reader.add(message)
+        if images:
+            self._knows(topic, images[0])
+        if topic in self.selection.cameras:
+            self._health.heard(topic)
+            if reader.needs_keyframe:
+                self._health.suspect(topic, f"{topic} {_NO_KEYFRAME}")
+        for image in images:
+            self._take_image(topic, image)
+
+    def _take_image(self, topic: str, image: Arrival) -> None:
         if not (camera := self.selection.cameras.get(topic)):
             return
-        self._health.heard(topic)
-        pixels_of, depth = self._adapters.pixels_of, self._depths[topic]
-        source: ImageSource = partial(read_image, topic, image, pixels_of, depth)
+        source = image.source
         if self.receive and self.selection.is_calibration_sure(camera):
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
                 source = self.receive(topic, self.selection.calibration(camera), source)
-        self._follow(self._assembler.add(topic, stamp_ns_of(image), _Arrival(image.header, source)))
+        self._follow(self._assembler.add(topic, stamp_ns_of(image), _Queued(image.header, source)))
 
     def _follow(self, events: Iterable[assembler.Event]) -> None:
         for event in events:
@@ -209,7 +232,7 @@ class InputPipeline:
             _log.warning(doubt)
         self._health.mount_doubt = doubt
 
-    def _exposure(self, topics: CameraTopics, image: _Arrival, source: EgoSource) -> Exposure:
+    def _exposure(self, topics: CameraTopics, image: _Queued, source: EgoSource) -> Exposure:
         stamp_ns, calibration = stamp_ns_of(image), self.selection.calibration(topics)
         camera_frame = self.selection.frame_of(topics, image.header.frame_id)
         mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)

@@ -9,7 +9,9 @@ from fiery_ros.settings import Settings
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-IMAGES = IMAGE, COMPRESSED_IMAGE
+COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+IMAGES = IMAGE, COMPRESSED_IMAGE, COMPRESSED_VIDEO, FFMPEG_PACKET
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
 BARE_POSES = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped"
@@ -25,7 +27,8 @@ NOT_A_VIEW = re.compile(
     r"|mask|debug|overlay|annotated|thermal|lwir|event|dvs)s?(?![a-z])",
     re.IGNORECASE,
 )
-_TRANSPORTS = "", "/compressed", "/zstd"  # image_transport's, with the best first
+# image_transport's, with the best first
+_TRANSPORTS = "", "/compressed", "/ffmpeg", "/foxglove", "/h264", "/h265", "/zstd"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from fiery_ros.node.adapters import message_class
 from fiery_ros.node.frame_filter import FrameFilter
 from fiery_ros.settings import Settings
 
-_DEPTHS = dict.fromkeys(topics.IMAGES, 5)
+# A packet of video that is lost costs all pictures up to a keyframe. Raw images are too large.
+_DEPTHS = dict.fromkeys(topics.IMAGES, 30) | {topics.IMAGE: 5}
 _DEPTHS |= dict.fromkeys([*topics.POSES, topics.TF_MESSAGE, topics.CAMERA_INFO], 100)
 
 
@@ -29,6 +30,7 @@ class Subscriptions:
     def __init__(self, node: Node, settings: Settings, frames: FrameFilter) -> None:
         self._node, self._settings, self._frames = node, settings, frames
         self._types: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}  # The reason, by topic
         self._description = ""
         self._open: dict[_Wanted, Subscriber] = {}
         self._connect()
@@ -37,19 +39,30 @@ class Subscriptions:
         """A topic once seen stays known, so that a camera whose driver has died is missed."""
         node = self._node
         for topic, kinds in node.get_topic_names_and_types():
-            if topic not in self._types and node.count_publishers(topic):
-                self._types[topic] = kinds[0]
+            is_new = topic not in self._types and topic not in self._unreadable
+            if is_new and node.count_publishers(topic):
+                self._add_topic(topic, kinds[0])
 
         pipeline = self._frames.pipeline
         rig = topics.find_rig(self._types, self._settings, pipeline.odometry_in_use)
         if any(node.resolve_topic_name(tf) != tf for tf in (topics.TF, topics.TF_STATIC)):
             rig = replace(rig, tf=topics.TF, tf_static=topics.TF_STATIC)  # A remapping decides.
-        pipeline.use(rig)
+        pipeline.use(replace(rig, unused=rig.unused | self._unreadable))
         description = _describe(pipeline.selection)
         if description != self._description and (rig.cameras or pipeline.selection.unused):
             self._description = description
             node.get_logger().info(description)
         self._connect()
+
+    def _add_topic(self, topic: str, kind: str) -> None:
+        try:
+            if kind in topics.IMAGES:
+                message_class(kind)
+        except (ImportError, AttributeError):
+            package = kind.partition("/")[0]
+            self._unreadable[topic] = f"is {kind}: install the ROS 2 package {package}"
+        else:
+            self._types[topic] = kind
 
     def _connect(self) -> None:
         wanted = [one for topic in self._frames.pipeline.topics for one in self._wanted(topic)]
