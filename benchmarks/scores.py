@@ -1,4 +1,4 @@
-"""The demo weights on unseen drives: each backend and precision, and without their history."""
+"""The demo weights on unseen drives: each backend and precision, without history, and pitched."""
 
 import argparse
 import tempfile
@@ -7,11 +7,14 @@ from pathlib import Path
 from fiery_ros import Predictor, Settings
 from fiery_ros.cli.simulate import simulate
 from fiery_ros.datasets import SIM, Source
+from fiery_ros.datasets.simulated import DRIVE_S
 from fiery_ros.datasets.sources import held_out_scenes
 from fiery_ros.engines import load_engine
 from fiery_ros.evaluation.evaluate import evaluate, table
 from fiery_ros.replay.int8_examples import examples_from
 from fiery_ros.sim import DEFAULT_RIG
+from fiery_ros.sim.drive import Drive
+from fiery_ros.sim.rig import load_rig
 from support import ablations
 
 CALIBRATION_SEED = 0  # Of int8's drive
@@ -40,6 +43,10 @@ def main() -> None:
     scenes = held_out_scenes(Source(SIM), engines[0].config, arguments.seed, arguments.scenes)
     painted = [*map(ablations.painted_once, scenes)]
     reports = {name: evaluate(Predictor(engine=engine), painted) for name, engine in rows.items()}
+    for pitch_deg in (-1, 1):
+        drives = (Drive(arguments.seed + n, DRIVE_S, load_rig()) for n in range(arguments.scenes))
+        pitched = [ablations.pitched(drive, engines[0].config, pitch_deg) for drive in drives]
+        reports[f"{pitch_deg}° of unknown pitch"] = evaluate(Predictor(engine=engines[0]), pitched)
     first = reports[engines[0].description]
     baselines = {name: scores for name, scores in first.items() if name != "model"}
     print(table({name: report["model"] for name, report in reports.items()} | baselines))

@@ -130,3 +130,18 @@ def test_covering_the_true_future_scores_better():
     assert single["min_fde_m"] == pytest.approx(single["min_fde_turning_m"] / 2)
     assert several["min_fde_turning_m"] == several["min_ade_m"] == pytest.approx(0, abs=1e-6)
     assert 0 < several["ged"] < 0.7 * single["ged"]
+
+
+def test_probabilities_are_held_to_how_often_they_come_true():
+    scores, world = FutureScores(), World(samples=10)
+    prediction = world.see(fork)
+    for path, count in [(AHEAD, 50), (TURNING, 50)]:
+        true = World().see([PARKED, path]).instance_ids
+        for _ in range(count):
+            scores.add(prediction, true)
+
+    report = scores.report()
+
+    assert report["share_gap"] == pytest.approx(0.2)  # 0.7 and 0.3 each came true half the time.
+    assert report["probability_gap"] == pytest.approx(0.2, abs=0.01)
+    assert report["ended_early"] == 0

@@ -108,4 +108,21 @@ def test_a_switch_is_counted():
         paths = [straight(5, 3), straight(4 * t_s, -3, 4)]
         scores.add(world.see(paths[: 1 + (t_s < 2)], t_s), World().see(paths[:1]).instance_ids)
 
-    assert scores.report() == {"id_switches": 25, "vehicle_frames": 4, "standing_mps": 0}
+    assert scores.report() == {
+        "id_switches": 25,
+        "vehicle_frames": 4,
+        "standing_mps": 0,
+        "speed_bias": None,
+        "below_half_speed": None,
+    }
+
+
+def test_speeds_are_scored_against_the_labels():
+    true = World().see([straight(-15, -8, 4), straight(-15, 8, 4), straight(10, 0)]).instance_ids
+    scores = TrackScores()
+
+    scores.add(World().see([straight(-15, -8, 4), straight(-15, 8, 1), straight(10, 0)]), true)
+
+    report = scores.report()
+    assert report["speed_bias"] == pytest.approx(-37.5)
+    assert (report["below_half_speed"], report["standing_mps"]) == (50, 0)

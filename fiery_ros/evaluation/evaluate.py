@@ -27,8 +27,13 @@ _LINES = {
     "min_fde_m": "minFDE, m",
     "min_fde_turning_m": "minFDE of turning vehicles, m",
     "ged": "Generalised energy distance",
+    "ended_early": "Paths that end early, %",
+    "probability_gap": "Worst gap of a cell's probability",
+    "share_gap": "Worst gap of a path's share",
     "id_switches": "Id switches in 100 vehicle-frames",
     "standing_mps": "Median speed of standing vehicles, m/s",
+    "speed_bias": "Mean error of moving vehicles' speeds, %",
+    "below_half_speed": "Moving vehicles below half their speed, %",
 }
 
 

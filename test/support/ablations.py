@@ -1,10 +1,14 @@
 """Engines that are denied some of their history, and scenes to compare them on."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import torch
+from scipy.spatial.transform import Rotation
+
+from fiery_ros.datasets.simulated import SimulatedScene
+from fiery_ros.geometry import make_pose
 
 _IDENTITY = torch.tensor([1.0, 0, 0, 0, 1, 0])
 
@@ -27,6 +31,21 @@ def without_past(engine):
         engine,
         lambda motion, affines, *bevs: (motion, affines, *(0 * b for b in bevs[:-1]), bevs[-1]),
     )
+
+
+def pitched(drive, config, pitch_deg):
+    """A scene whose ego leans forward, of which its poses and mounts say nothing."""
+    scene = SimulatedScene(drive, config)
+    lean = make_pose(Rotation.from_euler("y", pitch_deg, degrees=True), (0, 0, 0))
+    true = [replace(c, base_from_camera=lean @ c.base_from_camera) for c in drive.cameras]
+
+    def frame(index):
+        level = scene.frame(index)
+        pairs = zip(level.exposures, true, strict=True)
+        exposures = [replace(e, image=partial(drive.image, c, e.stamp_ns)) for e, c in pairs]
+        return replace(level, exposures=exposures)
+
+    return SimpleNamespace(keyframes=scene.keyframes, frame=frame, instances=scene.instances)
 
 
 def painted_once(scene):
