@@ -15,7 +15,8 @@ from fiery_ros.planning.shoot import score_paths
 from support import drive, planted
 from support.outputs import NUSCENES, needs_nuscenes
 
-TICK_NS = 50_000_000
+MS = 10**6
+TICK_NS = 50 * MS
 
 
 def nuscenes_stamps(rate_hz):
@@ -37,23 +38,25 @@ def seeded_stamps(rate_hz):
 
 
 def window_of(frames):
-    """By brute force: the length nearest to 1 s, and of those the most even."""
+    """By brute force: the length nearest to 1 s, the shorter of two, and then the most even.
+
+    In whole nanoseconds, since stamps on a clock's ticks make exact ties.
+    """
     *earlier, newest = frames
 
-    def misses_s(pair):
-        first_s, second_s = np.diff([frame.stamp_ns for frame in (*pair, newest)]) / 1e9
-        span_s = (newest.stamp_ns - pair[0].stamp_ns) / 1e9
+    def misses_ns(pair):
+        gaps_ns = np.diff([frame.stamp_ns for frame in (*pair, newest)])
+        unevenness_ns = abs(gaps_ns[0] - gaps_ns[1] + 20 * MS)
         return (
-            abs(span_s - 1),
-            abs(first_s - second_s + 0.02),
-            max(abs(first_s - 0.5), abs(second_s - 0.5)),
+            abs(gaps_ns.sum() - 1000 * MS),
+            gaps_ns.sum(),
+            unevenness_ns,
+            abs(gaps_ns - 500 * MS).max(),
         )
 
-    pairs = [pair for pair in combinations(earlier, 2) if misses_s(pair)[2] <= 0.25]
-    best = min(pairs, key=misses_s, default=None)
-    if best and misses_s(best)[0] <= max(
-        0.15, 0.6 * (newest.stamp_ns - earlier[-1].stamp_ns) / 1e9
-    ):
+    pairs = [pair for pair in combinations(earlier, 2) if misses_ns(pair)[-1] <= 250 * MS]
+    best = min(pairs, key=misses_ns, default=None)
+    if best and misses_ns(best)[0] <= max(150 * MS, 0.6 * (newest.stamp_ns - earlier[-1].stamp_ns)):
         return [*best, newest]
     return None
 
@@ -108,8 +111,8 @@ def test_paths_are_scored_at_the_true_times(rate_hz, step_s):
 
     scores = score_paths(prediction, [0, 4 * step_s], waiting, speck_m)
 
-    # The vehicle's front is a little over one step's drive ahead of its centre.
-    assert scores.conflict_s == pytest.approx([2.7 * step_s], abs=0.1)
+    # The vehicle's front gets there after 2.83 steps, and the next check is at the third.
+    assert scores.conflict_s == pytest.approx([3 * step_s])
     assert score_paths(prediction, [0, 9], waiting, speck_m).unknown_s == pytest.approx(
         [4 * step_s]
     )

@@ -90,7 +90,8 @@ class History:
         def miss_ns(oldest: Entry) -> int:
             return abs(newest.stamp_ns - gaps * self._step_ns - oldest.stamp_ns)
 
-        for oldest in sorted((one for one in usable if miss_ns(one) <= slack_ns), key=miss_ns):
+        near = (one for one in reversed(usable) if miss_ns(one) <= slack_ns)
+        for oldest in sorted(near, key=miss_ns):  # Of two that are as near, the later
             span_ns = newest.stamp_ns - oldest.stamp_ns
             between = (
                 _nearest(usable, oldest.stamp_ns + i * span_ns // gaps) for i in range(1, gaps)
