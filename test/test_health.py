@@ -13,7 +13,9 @@ def test_the_overall_status_names_the_first_thing_to_cure():
 
     assert overall() == (Level.ERROR, "No cameras")
     health.watch(["/a", "/b"])
-    now_s += 0.8
+    now_s += 9
+    assert {status.level for status in health.report()} == {Level.WARN}
+    now_s += 2
     health.heard("/a")
     assert overall() == (Level.ERROR, "/b is silent")
     health.heard("/b")
@@ -119,3 +121,15 @@ def test_the_first_forecast_may_take_longer():
             hangs.append("has been running" in health.report()[-1].message)
 
     assert hangs == [False, True]
+
+
+def test_a_bag_that_had_no_cameras_still_says_so_when_it_has_ended():
+    wall_s, simulated_s = 0.0, 5.0
+    health = Health(lambda: wall_s, lambda: simulated_s)
+    health.loaded("torch")
+    health.report()
+    simulated_s = 6.0
+    health.report()
+    wall_s = 60.0
+
+    assert health.report()[-1].message.startswith("No cameras")

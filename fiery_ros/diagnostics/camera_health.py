@@ -6,6 +6,7 @@ from itertools import pairwise
 
 # Above the 0.6 s that may lie between nuScenes' keyframes.
 SILENCE_S = 0.7
+START_S = 10.0  # For a driver that starts beside the node
 SHOWN_S = 2.0  # How long a passing fault stays in the report
 NEVER_S = float("-inf")
 _LOSS_WINDOW, _TOLERATED_LOSS = 30, 0.15
@@ -42,7 +43,8 @@ class CameraHealth:
         """Why its view is missing from the predictions; empty if it is not, or only by a loss."""
         interval_s = min((b - a for a, b in pairwise(self.heard_s)), default=0)
         quiet_s = now_s - max(self.heard_s, default=self.watched_s)
-        if quiet_s > max(SILENCE_S, 1.5 * interval_s) or (self.is_late and not self.problem):
+        limit_s = max(SILENCE_S, 1.5 * interval_s) if self.heard_s else START_S
+        if quiet_s > limit_s or (self.is_late and not self.problem):
             return f"{topic} is silent: start its driver, or leave it out of the setting cameras."
         if self.problem and (self.is_left_out or not has_frames):
             return self.problem

@@ -185,9 +185,10 @@ class Health:
         if hang := self._hang():
             return Level.ERROR, hang
         level, message = self._condition(cameras, pose)
-        standstill = self._input_clock.standstill() if self._input_clock else ""
-        # A fault that the input has shown stays on view when the bag ends.
-        if not standstill or (level is Level.ERROR and self.cameras):
+        clock = self._input_clock
+        if not clock or not (standstill := clock.standstill()):
+            return level, message
+        if level is Level.ERROR and clock.has_started:  # It stays on view when the bag ends.
             return level, message
         if not self._has_engine:
             return Level.WARN, f"Waiting for the engine. {self.engine.message}"
@@ -212,13 +213,13 @@ class Health:
             return Level.WARN, " ".join([blind, *faults])
         if self._matched_s > NEVER_S and self._since(self._matched_s) > SHOWN_S:
             return Level.ERROR, "No new frame: most images are lost, or come too seldom."
+        for status in cameras:
+            if status.level is Level.WARN:
+                return Level.WARN, status.message
         if not self._has_history:
             return Level.WARN, "The history is not full: it needs frames one model step apart."
         if self._predicted_s is None:
             return Level.WARN, "Waiting for the first prediction."
-        for status in cameras:
-            if status.level is Level.WARN:
-                return Level.WARN, status.message
         if self.latency_s is not None and (self.compute_s or 0) > TOO_SLOW_S:  # Live only
             return Level.WARN, (
                 f"The machine is too slow, at {self.compute_s:.1f} s a prediction, and skips "

@@ -22,10 +22,14 @@ class InputClock:
                 self._moved_s = self._wall_s()
             return self._elapsed_s
 
+    @property
+    def has_started(self) -> bool:
+        return self._moved_s > NEVER_S
+
     def standstill(self) -> str:
         """Why no input is due; empty while simulated time runs."""
         self.now_s()
-        if self._moved_s == NEVER_S:
+        if not self.has_started:
             return "Simulated time has not started: play a bag with --clock, or unset use_sim_time."
         if self._wall_s() - self._moved_s > SILENCE_S:
             return "Simulated time stands still: the bag or the simulator is paused or has ended."
