@@ -7,6 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from fiery_ros import FieryError, Settings
+from fiery_ros import message_fields as fields
+from fiery_ros.bags.typestore import new
 from fiery_ros.cli.main import main
 from fiery_ros.geometry import make_pose, planar_pose
 from fiery_ros.inputs import topics
@@ -235,3 +237,20 @@ def test_optical_frames_whose_x_points_outward_stay_optical(read, records, rig):
     true = [planar_pose(x, y, np.radians(yaw), 1.5) @ drive.BODY_FROM_OPTICAL for x, y, yaw in rig]
 
     np.testing.assert_allclose(read_with_mounts(read, records, true), true, atol=1e-9)
+
+
+def test_a_driver_that_counts_in_its_infos_frame_id_keeps_its_camera(read, records):
+    for count, record in enumerate(records):
+        if record.topic == "/cam_0/camera_info":
+            record.message.header = fields.header(new, record.logged_ns, str(count))
+
+    assert names_in(read(records)) == RING
+
+
+def test_inspect_gives_the_size_of_the_images_not_of_their_calibration(tmp_path, capsys, records):
+    records = variants.with_copy(records, "/a", lambda bgr: (bgr[::2, ::2].copy(), "bgr8"))
+    bag = recorded.write_bag(tmp_path / "bag", recorded.without(records, "/cam_0/"))
+
+    assert main(["inspect", str(bag)]) == 0
+
+    assert "/a/image_raw: 4 images, 0 lost, 10.0 Hz, 80x45," in capsys.readouterr().out

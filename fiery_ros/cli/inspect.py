@@ -58,8 +58,9 @@ def _print(found: "Survey") -> None:
             facts.append(f"{rate_hz:.1f} Hz")
         if camera := found.cameras.get(topics.image):
             lens, (x_m, y_m, z_m) = camera.calibration, camera.base_from_camera[:3, 3].round(2) + 0
+            image = found.selection.images.get(topics.image) or lens
             facts += [
-                f"{lens.width}x{lens.height}{', with distortion' if lens.distorts else ''}",
+                f"{image.width}x{image.height}{', with distortion' if lens.distorts else ''}",
                 f"{360 * bearings_of(camera).mean():.0f} deg wide",
                 f"facing {round(degrees(camera.heading_rad))} deg",
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",

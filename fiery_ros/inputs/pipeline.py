@@ -84,7 +84,7 @@ class InputPipeline:
                 break
 
     def take(self, topic: str, message: Message) -> list[Frame]:
-        """The frames that `message` completes. It does not wait for any decoding."""
+        """The frames that `message` completes. It decodes nothing but video."""
         if topic in (self.rig.tf, self.rig.tf_static):
             self._poses.add_transforms(message, static=topic == self.rig.tf_static)
         elif topic == self.rig.odometry:

@@ -20,6 +20,7 @@ from fiery_ros.inputs.topics import CameraTopics, Rig
 from fiery_ros.message_fields import Message, frame_name
 
 NO_CALIBRATION = "has no camera_info, beside it or in its frame"
+_FRAMES_KEPT = 64  # Of one topic: some drivers count their images in frame_id.
 
 
 class CameraSelection:
@@ -42,7 +43,10 @@ class CameraSelection:
     def add_info(self, topic: str, info: Message) -> bool:
         """Whether it is the first of its frame on its topic."""
         infos, frame = self._infos[topic], frame_name(info.header.frame_id)
-        is_new, infos[frame] = frame not in infos, info
+        is_new = infos.pop(frame, None) is None
+        infos[frame] = info  # The newest is the last.
+        if len(infos) > _FRAMES_KEPT:
+            del infos[next(iter(infos))]
         return is_new
 
     def update(self) -> None:
@@ -119,11 +123,12 @@ class CameraSelection:
         return camera.is_info_beside and not is_shared
 
     def _info(self, camera: CameraTopics) -> Message | None:
-        """That of its frame. If its topic has only one, the frames need not agree."""
+        """That of its frame. On a topic of its own, or with only one, the frames need not agree."""
         infos, image = self._infos[camera.info], self.images.get(camera.image)
         if image and image.frame in infos:
             return infos[image.frame]
-        return next(iter(infos.values())) if len(infos) == 1 else None
+        is_only_choice = len(infos) == 1 or self._has_own_info(camera)
+        return next(reversed(infos.values()), None) if is_only_choice else None
 
     def _paired(self, camera: CameraTopics) -> CameraTopics:
         """With no camera_info beside it, the nearest by name of those in its frame."""
