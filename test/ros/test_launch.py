@@ -1,13 +1,14 @@
 """`ros2 launch`, where ROS 2's own launch is installed."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
 from fiery_ros.bags.typestore import new
 from fiery_ros.message_fields import header, stamp_ns_of
 from fiery_ros.node import READY
-from support import drive, outputs, recorded, ros
+from support import drive, outputs, recorded
 from support.outputs import NUSCENES, needs_nuscenes
 
 pytestmark = [
@@ -119,9 +120,10 @@ def test_a_missing_file_fails_the_launch(start, name):
     assert "/no/such/file" in launch.log
 
 
-@pytest.mark.skipif(bool(ros.share_of("rviz2")), reason="rviz2 is installed")
-def test_without_rviz_installed_nothing_is_started(start):
-    launch = start(*LAUNCH, "rviz:=true", "demo:=true")
+def test_without_rviz_installed_nothing_is_started(start, workspace):
+    only_ours = Path(workspace["FIERY_NODE"]).parents[2]
+
+    launch = start("env", f"AMENT_PREFIX_PATH={only_ours}", *LAUNCH, "rviz:=true", "demo:=true")
 
     assert launch.wait() == 1
     assert "needs the package rviz2" in launch.log
@@ -131,7 +133,9 @@ def test_without_rviz_installed_nothing_is_started(start):
 def test_the_demo_keeps_to_its_own_cameras_and_tf(start, exchange, tmp_path):
     config = tmp_path / "my_rig.yaml"
     config.write_text("fiery: {ros__parameters: {cameras: [/mine/image_raw], base_frame: mine}}")
-    start(*LAUNCH, "demo:=true", f"config:={config}").wait_for("Driving")
+    launch = start(*LAUNCH, "demo:=true", f"config:={config}")
+    launch.wait_for("Driving")
+    launch.wait_for(READY)
 
     messages = exchange("--predictions", 5)
 
