@@ -9,7 +9,7 @@ from typing import Any
 
 from fiery_ros import limits
 from fiery_ros.errors import FieryError
-from fiery_ros.mounts import parse_mount
+from fiery_ros.mounts import parse_footprint, parse_mount
 
 NODE_NAME = "fiery"
 DEMO_CHECKPOINT = "demo"
@@ -54,11 +54,18 @@ class Settings:
         (), "CameraInfo topics, in the order of cameras. If empty, camera_info beside each image."
     )
     odometry_topic: str = _setting(
-        "", "The ego's Odometry topic. If empty, tf is used, or else a topic that is found."
+        "", "The ego's Odometry or pose topic. If empty, tf is used, or else one that is found."
     )
     odom_frame: str = _setting("", "The fixed frame of all outputs. If empty, it is found.")
-    base_frame: str = _setting(
-        "", "The ego's frame: on the ground, x forward, z up. If empty, it is found."
+    base_frame: str = _setting("", "The ego's frame: x forward, z up. If empty, it is found.")
+    base_height_m: float = _setting(
+        -1.0,
+        "How far base_frame lies above the ground. If negative, it is found.",
+        limits=(-1.0, 10.0),
+    )
+    ego_footprint: str = _setting(
+        "",
+        "The ego's outline, as Nav2's footprint: '[[x, y], ...]'. If empty, the mounts give one.",
     )
     max_skew_s: float = _setting(
         0.5, "The most that the stamps of one frame's images may differ.", limits=(0.001, 0.5)
@@ -73,13 +80,14 @@ class Settings:
         1, "How many futures to draw. 1 is the mean future.", limits=(1, limits.SAMPLES)
     )
     resample: bool = _setting(
-        True, "Whether to give each camera the focal length and horizon of the training rig."
+        True, "Whether to give each camera the focal length, tilt and height of the training rig."
     )
 
     def __post_init__(self) -> None:
         for name, rule in RULES.items():
             object.__setattr__(self, name, _checked(name, getattr(self, name), rule))
-        check_camera_count(len(self.cameras))
+        if len(self.cameras) > limits.CAMERAS:
+            raise FieryError(too_many_cameras(len(self.cameras)))
         may_be_openvino = self.backend in ("auto", "openvino") and self.device in ("auto", "cpu")
         if self.precision == "int8" and not may_be_openvino:
             raise FieryError("int8 runs only with openvino on the CPU: use precision auto.")
@@ -91,6 +99,13 @@ class Settings:
                     f"mounts has {mount!r}: give a camera's frame or topic, x y z in metres, and "
                     "roll pitch yaw in radians or a quaternion x y z w."
                 ) from None
+        try:
+            parse_footprint(self.ego_footprint)
+        except ValueError:
+            raise FieryError(
+                f"ego_footprint is {self.ego_footprint!r}: give three or more corners in metres, "
+                "such as '[[3.7, 0.9], [3.7, -0.9], [-1, -0.9], [-1, 0.9]]'."
+            ) from None
         if self.camera_infos and len(self.camera_infos) != len(self.cameras):
             raise FieryError(
                 f"camera_infos has {len(self.camera_infos)} topics and cameras has "
@@ -121,12 +136,11 @@ class Settings:
 RULES: dict[str, Rule] = {setting.name: setting.metadata["rule"] for setting in fields(Settings)}
 
 
-def check_camera_count(count: int) -> None:
-    if count > limits.CAMERAS:
-        raise FieryError(
-            f"There are {count} cameras, and the limit is {limits.CAMERAS}: "
-            "name fewer in the setting cameras."
-        )
+def too_many_cameras(count: int) -> str:
+    return (
+        f"There are {count} cameras, and the limit is {limits.CAMERAS}: "
+        "name fewer in the setting cameras."
+    )
 
 
 def _checked(name: str, value: Any, rule: Rule) -> Any:

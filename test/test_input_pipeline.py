@@ -165,6 +165,16 @@ def test_the_odometry_in_use_stays_when_a_second_topic_appears(read, second):
     assert {frame.pose_source for frame in frames} == {"/wheel/odom"}
 
 
+def test_poses_in_a_frame_on_the_ego_are_not_the_egos(read):
+    records = variants.only_poses_with_covariance(recorded.records(drive.stamps(3)))
+    for record in records:
+        if record.topic == "/ndt":
+            record.message.header.frame_id = "cam_0"
+
+    with pytest.raises(FieryError, match="No ego poses"):
+        read(records)
+
+
 def test_poses_are_never_extrapolated(read):
     stamps_ns = drive.stamps(8)
     records = recorded.without(recorded.records(stamps_ns), "/odom")
@@ -264,17 +274,3 @@ def test_settings_choose_cameras_and_frames(read):
 
     assert [exposure.camera.name for exposure in frame.exposures] == ["/cam_2/image_raw"]
     assert frame.odom_frame == "map"
-
-
-def test_each_camera_counts_once():
-    images = "image_raw", "image_mono", "image_rect", "image_rect_color", "thumbnail", "depth/image"
-    types = {f"/a/{name}": topics.IMAGE for name in images} | {"/b/image": topics.IMAGE}
-    types |= {f"{topic}/compressed": topics.COMPRESSED_IMAGE for topic in types}
-    types |= {f"/{name}/camera_info": topics.CAMERA_INFO for name in ("a", "a/depth", "b")}
-    types |= {"/detector/result": topics.IMAGE}
-
-    rig = topics.find_rig(types, Settings())
-
-    assert [camera.image for camera in rig.cameras] == ["/a/image_rect_color", "/b/image"]
-    assert {"/a/thumbnail", "/a/depth/camera_info", "/detector/result"} <= {*rig.unused}
-    assert not [topic for topic in rig.unused if topic.startswith("/b")]

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 
 from fiery_ros import limits
@@ -14,13 +13,16 @@ from fiery_ros.diagnostics.health import Health
 from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import assembler
-from fiery_ros.inputs.calibration import read_calibration
 from fiery_ros.inputs.ego_source import EgoSource
-from fiery_ros.inputs.images import Pixels, read_image
+from fiery_ros.inputs.image_reader import Arrival, ImageReader
+from fiery_ros.inputs.images import Pixels
 from fiery_ros.inputs.poses import Poses, TransformBuffer
+from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.inputs.topics import CameraTopics, Rig
-from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
-from fiery_ros.settings import Settings
+from fiery_ros.message_fields import Factory, Message, stamp_ns_of
+from fiery_ros.settings import Settings, too_many_cameras
+
+_NO_KEYFRAME = "waits for a keyframe: publish it reliably, with one about every second."
 
 _log = logging.getLogger(__name__)
 
@@ -35,45 +37,51 @@ class RosAdapters:
 
 
 @dataclass(frozen=True)
-class _Arrival:
+class _Queued:
     """Takes an image message's place, so that the message is freed once it has been read."""
 
     header: Message
     source: ImageSource
 
 
-Images = dict[str, _Arrival]  # By topic
+Images = dict[str, _Queued]  # By topic
 
 
 class InputPipeline:
     def __init__(self, settings: Settings, adapters: RosAdapters, health: Health) -> None:
         self._settings, self._adapters, self._health = settings, adapters, health
         self._poses = Poses(settings, adapters.transforms, adapters.new)
-        self._infos: dict[str, Message] = {}
+        self.selection = CameraSelection(self._poses.given_mounts)
+        self._readers: dict[str, ImageReader] = {}
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
         self.receive: Callable[[str, Calibration, ImageSource], ImageSource] | None = None
-        self.rig = Rig()
-        self._cameras: dict[str, CameraTopics] = {}
-        self._assembler = assembler.FrameAssembler((), settings.max_skew_s)
+        self._assembler = assembler.FrameAssembler(settings.max_skew_s)
+        self._mounted_on = ""  # The base frame of the selection's mounts
         self.odometry_in_use = ""  # The topic that gave the last frame its poses, if one did
 
+    @property
+    def rig(self) -> Rig:
+        return self.selection.rig
+
     def use(self, rig: Rig) -> None:
-        if rig.cameras != self.rig.cameras:
-            self._follow(self._assembler.finish())
-            self._release(-inf)
-            self._cameras = {camera.image: camera for camera in rig.cameras}
-            self._assembler = assembler.FrameAssembler([*self._cameras], self._settings.max_skew_s)
-            self._health.watch([*self._cameras])
-        self.rig = rig
+        if rig != self.rig:
+            self.selection.rig = rig
+            self._select()
 
     @property
     def topics(self) -> list[str]:
-        """Everything that `take` wants."""
-        cameras = [topic for camera in self.rig.cameras for topic in (camera.info, camera.image)]
+        """Everything that `take` wants. That gets less as the cameras become known."""
         poses = filter(None, [self.rig.tf_static, self.rig.tf, self.rig.odometry])
-        return [*poses, *dict.fromkeys(cameras)]
+        return [*poses, *self.selection.topics]
+
+    def look_at(self, topic: str, messages: Iterable[Message]) -> None:
+        """Learns beforehand what a topic holds. Otherwise `take` does, from its first image."""
+        reader = ImageReader(topic, self._adapters.pixels_of)
+        for image in (image for message in messages for image in reader.add(message)):
+            if self._knows(topic, image):
+                break
 
     def take(self, topic: str, message: Message) -> list[Frame]:
         """The frames that `message` completes. It does not wait for any decoding."""
@@ -81,15 +89,19 @@ class InputPipeline:
             self._poses.add_transforms(message, static=topic == self.rig.tf_static)
         elif topic == self.rig.odometry:
             self._poses.add_odometry(topic, message)
-        elif topic in self._cameras:
-            self._take_image(topic, message)
-        else:
-            self._infos[topic] = message
+        elif hasattr(message, "distortion_model"):
+            if self.selection.add_info(topic, message):
+                self._select()
+        elif any(topic == camera.image for camera in self.rig.cameras):
+            self._take_message(topic, message)
         self._release(self._settings.pose_timeout_s)
         return self._hand_over()
 
     def finish(self) -> list[Frame]:
         """At the end of the input, stop waiting."""
+        held = [(topic, one) for topic, reader in self._readers.items() for one in reader.finish()]
+        for topic, image in sorted(held, key=lambda pair: stamp_ns_of(pair[1])):
+            self._take_image(topic, image)
         self._follow(self._assembler.finish())
         self._release(-inf)
         return self._hand_over()
@@ -98,13 +110,39 @@ class InputPipeline:
         frames, self._ready = self._ready, []
         return frames
 
-    def _take_image(self, topic: str, image: Message) -> None:
-        self._health.heard(topic)
-        source: ImageSource = partial(read_image, topic, image, self._adapters.pixels_of)
-        if self.receive:
+    def _select(self) -> None:
+        self.selection.update()
+        self._assembler.watch([*self.selection.cameras])
+        self._health.watch([*self.selection.cameras], self.selection.unused)
+
+    def _knows(self, topic: str, image: Arrival) -> bool:
+        if topic not in self.selection.images and (found := image.format()):
+            self.selection.images[topic] = found
+            self._select()
+        return topic in self.selection.images
+
+    def _take_message(self, topic: str, message: Message) -> None:
+        if topic not in self._readers:
+            self._readers[topic] = ImageReader(topic, self._adapters.pixels_of)
+        reader = self._readers[topic]
+        images = reader.add(message)
+        if images:
+            self._knows(topic, images[0])
+        if topic in self.selection.cameras:
+            self._health.heard(topic)
+            if reader.needs_keyframe:
+                self._health.suspect(topic, f"{topic} {_NO_KEYFRAME}")
+        for image in images:
+            self._take_image(topic, image)
+
+    def _take_image(self, topic: str, image: Arrival) -> None:
+        if not (camera := self.selection.cameras.get(topic)):
+            return
+        source = image.source
+        if self.receive and self.selection.is_calibration_sure(camera):
             with suppress(FrameError):  # The frame will wait for its calibration, and say so.
-                source = self.receive(topic, self._calibration(self._cameras[topic]), source)
-        self._follow(self._assembler.add(topic, stamp_ns_of(image), _Arrival(image.header, source)))
+                source = self.receive(topic, self.selection.calibration(camera), source)
+        self._follow(self._assembler.add(topic, stamp_ns_of(image), _Queued(image.header, source)))
 
     def _follow(self, events: Iterable[assembler.Event]) -> None:
         for event in events:
@@ -143,17 +181,42 @@ class InputPipeline:
         return waited_ns <= timeout_s * NS_PER_S and len(later) < limits.WAITING_FRAMES
 
     def _frame(self, images: Images) -> Frame:
-        pairs = [(self._cameras[topic], image) for topic, image in images.items()]
         self._poses.advance_to(_stamp_ns(images))
-        source = self._poses.source(self._camera_frame(*pairs[0]), self.rig.odometry)
+        frames = [self.selection.frame_of(*pair) for pair in self._in_use(images)]
+        source = self._poses.source(self._poses.one_on_ego(frames), self.rig.odometry)
         # The newest image's pose comes last, so asking for it first fails soonest.
         self._poses.odom_from_base(source, _stamp_ns(images))
-        exposures = [self._exposure(*pair, source) for pair in pairs]
+        self._find_mounts(source, _stamp_ns(images))
+        pairs = self._in_use(images)
+        exposures = [self._exposure(camera, images[camera.image], source) for camera, _ in pairs]
+        if len(self.selection.cameras) > limits.CAMERAS:  # Only now has each lens counted once.
+            raise FrameError(too_many_cameras(len(self.selection.cameras)))
         self._health.posed(f"{source.base} in {source.odom}, from {source.name}")
-        if self._poses.given_mounts and len(pairs) == len(self.rig.cameras):
-            self._check_mounts({self._camera_frame(*pair) for pair in pairs})
+        if self._poses.given_mounts and len(pairs) == len(self.selection.cameras):
+            self._check_mounts({self.selection.frame_of(*pair) for pair in pairs})
         self.odometry_in_use = source.name if source.odometry else ""
         return Frame(exposures, source.odom, source.base, source.name)
+
+    def _in_use(self, images: Images) -> list[tuple[CameraTopics, str]]:
+        """The cameras among these that are still in use, and the frames of their images."""
+        cameras = self.selection.cameras
+        pairs = [(cameras[t], image.header.frame_id) for t, image in images.items() if t in cameras]
+        if not pairs:
+            raise FrameError(f"{', '.join(images)} turned out to be no camera of the vehicle.")
+        return pairs
+
+    def _find_mounts(self, source: EgoSource, stamp_ns: int) -> None:
+        selection, poses = self.selection, self._poses
+        if source.base != self._mounted_on:
+            self._mounted_on, selection.mounts = source.base, {}
+        known = len(selection.mounts)
+        for frame in {*map(selection.frame_of, self.rig.cameras)} - selection.mounts.keys():
+            with suppress(FrameError):
+                mount = poses.base_from_camera(source.base, frame, stamp_ns)
+                selection.mounts[frame] = None if poses.stands_in_world(source, frame) else mount
+        if len(selection.mounts) > known:
+            selection.places_m = poses.places_m(source.base, stamp_ns)
+            self._select()
 
     def _check_mounts(self, camera_frames: set[str]) -> None:
         """No error: a spare mount may be that of a camera which is left out, or has yet to come."""
@@ -169,32 +232,16 @@ class InputPipeline:
             _log.warning(doubt)
         self._health.mount_doubt = doubt
 
-    def _exposure(self, topics: CameraTopics, image: _Arrival, source: EgoSource) -> Exposure:
-        stamp_ns, camera_frame = stamp_ns_of(image), self._camera_frame(topics, image)
-        calibration = self._calibration(topics)
+    def _exposure(self, topics: CameraTopics, image: _Queued, source: EgoSource) -> Exposure:
+        stamp_ns, calibration = stamp_ns_of(image), self.selection.calibration(topics)
+        camera_frame = self.selection.frame_of(topics, image.header.frame_id)
         mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
         return Exposure(
-            Camera(topics.image, calibration, mount),
+            Camera(topics.image, calibration, mount @ self.selection.frame_from_lens[topics.image]),
             stamp_ns,
             self._poses.odom_from_base(source, stamp_ns),
             image.source,
         )
-
-    def _calibration(self, topics: CameraTopics) -> Calibration:
-        return read_calibration(topics, self._info(topics))
-
-    def _camera_frame(self, topics: CameraTopics, image: _Arrival) -> str:
-        for topic in (topics.image, topics.image.removesuffix("/compressed")):
-            if frame_name(topic) in self._poses.given_mounts:
-                return frame_name(topic)
-        return frame_name(image.header.frame_id or self._info(topics).header.frame_id)
-
-    def _info(self, topics: CameraTopics) -> Message:
-        if topics.info not in self._infos:
-            raise FrameError(
-                f"No calibration for {topics.image}: provide {topics.info}, or set camera_infos."
-            )
-        return self._infos[topics.info]
 
 
 def _stamp_ns(images: Images) -> int:
