@@ -48,7 +48,7 @@ class Settings:
         "auto", "A PyTorch device, such as cpu or cuda:1. auto is cuda where there is one."
     )
     cameras: tuple[str, ...] = _setting(
-        (), "Image or CompressedImage topics, one per camera. If empty, cameras are found."
+        (), "Image or video topics, one per camera. If empty, cameras are found."
     )
     camera_infos: tuple[str, ...] = _setting(
         (), "CameraInfo topics, in the order of cameras. If empty, camera_info beside each image."
