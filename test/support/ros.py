@@ -10,7 +10,8 @@ from pathlib import Path
 _ROOT = Path(__file__).parents[2]
 _STAND_INS_FOLDER = _ROOT / "test/ros/stand_ins"
 HAS_ROS = bool(find_spec("rclpy") and find_spec("colcon_core"))
-STAND_INS = [n for n in ("cv_bridge", "message_filters", "tf2_msgs", "tf2_ros") if not find_spec(n)]
+_PACKAGES = "cv_bridge", "foxglove_msgs", "message_filters", "tf2_msgs", "tf2_ros"
+STAND_INS = [name for name in _PACKAGES if not find_spec(name)]
 
 
 def describe():
@@ -32,7 +33,7 @@ def build_workspace(folder):
     (folder / "src/fiery_ros").symlink_to(_ROOT)
     (folder / "python").mkdir()
     for name in STAND_INS:
-        if name == "tf2_msgs":
+        if name.endswith("_msgs"):
             shutil.copytree(_STAND_INS_FOLDER / name, folder / "src" / name)
         else:
             shutil.copy(_STAND_INS_FOLDER / f"{name}.py", folder / "python")
