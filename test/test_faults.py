@@ -144,6 +144,7 @@ def test_a_pause_of_all_input_costs_no_frame():
 
     assert [frame.moments[5] for frame in got] == [*range(1, 30), *range(60, 90)]
     assert health.frames["incomplete"] == 0
+    assert [camera.last_problem for camera in health.cameras.values()] == [""] * 6
 
 
 @pytest.mark.parametrize("cameras", [1, 6])

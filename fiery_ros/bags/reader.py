@@ -31,7 +31,8 @@ class Bag:
         self.types = {topic.name: topic.kind for topic in self._counts if topic.encoding == "cdr"}
         self.encodings = {topic.encoding for topic in self._counts}
         known = [*listed, *(topic for file in files for topic in file.counts)]
-        self.empty = {topic.name: topic.kind for topic in known if not self.count([topic.name])}
+        filled = {topic.name for topic in self._counts}
+        self.empty = {topic.name: topic.kind for topic in known if topic.name not in filled}
         self._logged_ns: set[int] = set()  # The first and the last that were read
 
     def count(self, topics: Collection[str]) -> int:

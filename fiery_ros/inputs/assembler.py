@@ -70,6 +70,8 @@ class FrameAssembler:
             return [self._queue(name, stamp_ns, image), *self._frames()]
 
         held = self._jumps.differ(name, stamp_ns, image, [c.name for c in running])
+        if not held and camera in running:  # It may just be the first to jump.
+            return []
         if not held:
             problem = "has gone back in time, and is" if stamp_ns < now_ns else "is"
             offset = f"{(stamp_ns - now_ns) / NS_PER_S:+.1f} s off the others"
@@ -116,10 +118,8 @@ class FrameAssembler:
         if not running or (may_wait and not all(camera.period_ns for camera in running)):
             return
         interval_ns = min(camera.usual_interval_ns or self._period_ns for camera in pacers)
-        pacer, near_ns = (
-            max(pacers, key=lambda c: len(c.stamps_ns)),
-            _NEAR_PERIODS * self._period_ns,
-        )
+        pacer = max(pacers, key=lambda camera: len(camera.stamps_ns))
+        near_ns = _NEAR_PERIODS * self._period_ns
         if self._last_ns == -inf or any(c.stamps_ns and c.place_ns is None for c in cameras):
             self._place(pacer, interval_ns)
 
