@@ -39,6 +39,7 @@ benchmark: setup
 	PYTHONPATH=test $(BIN)/python benchmarks/replay.py
 	PYTHONPATH=test $(BIN)/python benchmarks/commands.py
 	PYTHONPATH=test $(BIN)/python benchmarks/steps.py
+	PYTHONPATH=test $(BIN)/python benchmarks/video.py
 	PYTHONPATH=test:benchmarks $(BIN)/python benchmarks/live
 	PYTHONPATH=test $(BIN)/python benchmarks/batches.py
 	PYTHONPATH=test $(BIN)/python benchmarks/shoot.py
