@@ -35,8 +35,9 @@ def video(path: Path) -> Iterator[Callable[[Frame, Prediction], None]]:
     """Gives the function that adds a picture. The file is made at the first, and always plays."""
     container = av.open(path.absolute(), "w", "mp4")
     stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
-    stream.width, stream.height = _CAMERAS_WIDTH_PX + HEIGHT_PX, HEIGHT_PX
-    stream.time_base = stream.codec_context.time_base = _MILLISECOND
+    codec = stream.codec_context
+    codec.width, codec.height = _CAMERAS_WIDTH_PX + HEIGHT_PX, HEIGHT_PX
+    stream.time_base = codec.time_base = _MILLISECOND
     last_ns, time_ms = None, 0
     rig: dict[str, Camera] = {}  # A camera that is lost keeps its place.
 

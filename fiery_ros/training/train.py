@@ -57,6 +57,8 @@ def train(recipe: Recipe, out: Path, machine: Machine) -> Path | None:
                 sampler=Steps(done),
                 num_workers=machine.workers,
                 worker_init_fn=end_quietly,
+                # Python 3.14's default, a fork server, would outlive a killed run with its workers.
+                multiprocessing_context="fork" if machine.workers else None,
                 pin_memory=self.device.type == "cuda",
             )
 
