@@ -1,7 +1,7 @@
 """Counts what became of every image and frame, and says in words what is wrong."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -15,6 +15,7 @@ DROPS_FOR_ERROR = 3
 TOO_SLOW_S = 0.5
 # A forecast hangs once it has run for this long, and for several times as long as the last.
 HANG_S, HANG_FACTOR = 2.0, 3
+FIRST_HANG_S = 10.0  # The first has none to compare with, and warms the engine up.
 
 
 class Level(IntEnum):
@@ -48,6 +49,7 @@ class Health:
         self.engine = Status("engine", Level.WARN, "Loading.")
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
+        self.unused: dict[str, str] = {}  # Why each topic is no camera
         self.pose_source = self.mount_doubt = ""
         self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0, incomplete=0)
         self.last_drop = ""
@@ -68,8 +70,8 @@ class Health:
         if passed_over:
             self.engine = Status("engine", Level.WARN, " ".join([f"{description}.", *passed_over]))
 
-    def watch(self, cameras: Sequence[str]) -> None:
-        now_s = self._clock_s()
+    def watch(self, cameras: Sequence[str], unused: Mapping[str, str] | None = None) -> None:
+        now_s, self.unused = self._clock_s(), dict(unused or {})
         self.cameras = {name: self.cameras.get(name, CameraHealth(now_s)) for name in cameras}
 
     def heard(self, camera: str) -> None:
@@ -142,7 +144,8 @@ class Health:
         timings = {"compute_s": self.compute_s, "latency_s": self.latency_s, "age_s": age_s}
         values: dict[str, object] = {k: round(v, 4) for k, v in timings.items() if v is not None}
         overall = Status("prediction", *self._overall(cameras, pose), {**self.frames, **values})
-        return [*cameras, pose, self.engine, overall]
+        unused = Status("unused topics", Level.OK, ", ".join(self.unused), {**self.unused})
+        return [*cameras, *([unused] if self.unused else []), pose, self.engine, overall]
 
     def _since(self, time_s: float) -> float:
         return self._clock_s() - time_s
@@ -170,7 +173,8 @@ class Health:
     def _hang(self) -> str:
         started_s = self._forecast_started_s
         running_s = 0 if started_s is None else self._wall_s() - started_s
-        if running_s <= max(HANG_S, HANG_FACTOR * (self.compute_s or 0)):
+        limit_s = FIRST_HANG_S if self.compute_s is None else HANG_FACTOR * self.compute_s
+        if running_s <= max(HANG_S, limit_s):
             return ""
         return (
             f"No prediction, as a forecast has been running for {running_s:.0f} s: "
@@ -181,9 +185,10 @@ class Health:
         if hang := self._hang():
             return Level.ERROR, hang
         level, message = self._condition(cameras, pose)
-        standstill = self._input_clock.standstill() if self._input_clock else ""
-        # A fault that the input has shown stays on view when the bag ends.
-        if not standstill or (level is Level.ERROR and self.cameras):
+        clock = self._input_clock
+        if not clock or not (standstill := clock.standstill()):
+            return level, message
+        if level is Level.ERROR and clock.has_started:  # It stays on view when the bag ends.
             return level, message
         if not self._has_engine:
             return Level.WARN, f"Waiting for the engine. {self.engine.message}"
@@ -208,11 +213,13 @@ class Health:
             return Level.WARN, " ".join([blind, *faults])
         if self._matched_s > NEVER_S and self._since(self._matched_s) > SHOWN_S:
             return Level.ERROR, "No new frame: most images are lost, or come too seldom."
-        if not self._has_history:
-            return Level.WARN, "The history is not full: it needs frames one model step apart."
         for status in cameras:
             if status.level is Level.WARN:
                 return Level.WARN, status.message
+        if not self._has_history:
+            return Level.WARN, "The history is not full: it needs frames one model step apart."
+        if self._predicted_s is None:
+            return Level.WARN, "Waiting for the first prediction."
         if self.latency_s is not None and (self.compute_s or 0) > TOO_SLOW_S:  # Live only
             return Level.WARN, (
                 f"The machine is too slow, at {self.compute_s:.1f} s a prediction, and skips "

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fiery_ros import limits
 from fiery_ros.camera import Image, Rgb
-from fiery_ros.codec import START_OF_JPEG, decode
+from fiery_ros.codec import START_OF_JPEG, check_header, decode
 from fiery_ros.errors import ImageError
-from fiery_ros.message_fields import Message
+from fiery_ros.message_fields import Message, frame_name, header_of
 
 Pixels = NDArray[Any]
 
@@ -49,6 +49,36 @@ _RGB_FROM_YUV = np.array(
 )
 
 
+class ImageFormat(NamedTuple):
+    frame: str
+    encoding: str
+    width: int
+    height: int
+
+    @property
+    def is_grey(self) -> bool:
+        return self.encoding.startswith(("mono", "8UC1"))
+
+    @property
+    def is_measurement(self) -> bool:
+        return bool(re.match(r"16UC1|\d+[SF]C|.*compressedDepth", self.encoding))
+
+
+def format_of(message: Message) -> ImageFormat | None:
+    """Decodes nothing. None if it is too damaged to tell."""
+    frame = frame_name(header_of(message).frame_id)
+    if not hasattr(message, "format"):
+        return ImageFormat(frame, message.encoding, message.width, message.height)
+    declared = ImageFormat(frame, message.format, 0, 0)
+    try:
+        header = check_header(bytes(message.data))
+    except ValueError:
+        return declared if declared.is_measurement else None
+    is_grey = len(header.getbands()) == 1 and header.mode != "P" and "bayer" not in message.format
+    encoding = "mono" if is_grey and not declared.is_measurement else message.format
+    return ImageFormat(frame, encoding, *header.size)
+
+
 class BitDepth:
     """How many of its 16 bits a camera uses. That never falls, as a dark image uses fewer."""
 
@@ -73,6 +103,8 @@ def read_image(
     """`pixels_of` gives a raw image's array, as `unpack_pixels` does. `depth` is the camera's."""
     depth = depth or BitDepth()
     try:
+        if hasattr(message, "pts") or hasattr(message, "timestamp"):
+            raise ValueError("its video is neither H.264 nor H.265")
         if hasattr(message, "format"):
             return _read_compressed(message, depth)
         if problem := limits.oversize(message.width, message.height):
