@@ -32,7 +32,7 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     assert overall() == (Level.WARN, "The history is not full")
     health.added(has_history=True)
     assert overall() == (Level.WARN, "Waiting for the first prediction.")
-    health.predicted(SimpleNamespace(compute_s=0.1))
+    health.predicted(SimpleNamespace(compute_s=0.1, treatments={}))
     assert overall() == (Level.OK, "Predicting.")
     health.predicted(SimpleNamespace(compute_s=0.9), latency_s=1.0)
     assert overall() == (
@@ -70,7 +70,7 @@ def predicting(health):
     health.matched(["/a"])
     health.posed("tf")
     health.added(has_history=True)
-    health.predicted(SimpleNamespace(compute_s=0.1), latency_s=0.2)
+    health.predicted(SimpleNamespace(compute_s=0.1, treatments={}), latency_s=0.2)
 
 
 def test_a_bag_that_has_not_started_is_paused_or_has_ended_is_not_silent():

@@ -290,7 +290,9 @@ def test_inspect_tells_of_the_rig_and_writes_its_parameters(tmp_path, capsys):
     printed = capsys.readouterr().out
     for fact in [
         "/cam_2/image_raw: 29 images, 1 lost, 10.0 Hz, 160x90, 77 deg wide, "
-        "facing 120 deg, at (1.00, 0.00, 1.50) m",
+        "facing 120 deg, at (1.00, 0.00, 1.50) m, pitch 0.0 deg, roll 0.0 deg",
+        "It is 1.50 m above the ground, and is resampled to",
+        "Ground: taken to lie at base_link. If not, set base_height_m.",
         "Frames: 30, with a skew of 43 ms",
         "Coverage: 88% of the bearings. Unknown, to the left from ahead: 159 to 202 deg",
         "Poses: base_link in odom, from /odom",

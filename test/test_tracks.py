@@ -126,3 +126,14 @@ def test_speeds_are_scored_against_the_labels():
     report = scores.report()
     assert report["speed_bias"] == pytest.approx(-37.5)
     assert (report["below_half_speed"], report["standing_mps"]) == (50, 0)
+
+
+@pytest.mark.parametrize(("period_s", "flow_share"), [(0.1, 0.85), (0.4, 1.15), (0.2, 1)])
+def test_speeds_follow_how_far_vehicles_really_get(period_s, flow_share):
+    world = World()
+    for time_s in np.arange(0, 4.01, period_s):
+        lanes = [straight(-20 + 5 * time_s, y_m, 5 * flow_share) for y_m in (-9, -5, 5)]
+        prediction = world.see([*lanes, straight(10, 9)], time_s)
+
+    speeds_mps = sorted(np.linalg.norm(vehicle.velocity_mps) for vehicle in prediction.vehicles)
+    assert speeds_mps == pytest.approx([0, 5, 5, 5], abs=0.15)

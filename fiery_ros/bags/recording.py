@@ -29,8 +29,8 @@ class Recording:
     def __init__(self, bag: Bag, settings: Settings) -> None:
         self._bag, self._settings, self._logged_ns = bag, settings, 0
         self.health = Health(lambda: self._logged_ns / NS_PER_S)
-        self._pipeline = _prepared_pipeline(bag, settings, self.health)
-        self.selection = self._pipeline.selection
+        self.pipeline = _prepared_pipeline(bag, settings, self.health)
+        self.selection = self.pipeline.selection
         self.most_frames = max((bag.count([topic]) for topic in self.selection.cameras), default=0)
 
     def frames(self) -> Iterator[Frame]:
@@ -39,7 +39,7 @@ class Recording:
         return chain([next(frames)], frames)
 
     def _read(self) -> Iterator[Frame]:
-        bag, pipeline = self._bag, self._pipeline
+        bag, pipeline = self._bag, self.pipeline
         _check_topics(bag, pipeline, self._settings)
         images, poses = [*pipeline.selection.cameras], [pipeline.rig.tf, pipeline.rig.odometry]
         for topic, self._logged_ns, message in in_order(bag, pipeline.topics, images, poses):

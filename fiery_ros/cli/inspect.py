@@ -41,14 +41,17 @@ def run(arguments: options.Arguments) -> None:
         parameters = {NODE_NAME: {"ros__parameters": given | found.settings}}
         arguments.write_config.write_text(yaml.safe_dump(parameters, sort_keys=False))
         print(f"Wrote {arguments.write_config}")
+    if arguments.draw and found.cameras:
+        _draw(found, arguments.draw)
     if not found.skews_s:
         raise FieryError(found.problems[0])
-    if arguments.draw:
-        _draw(found, arguments.draw)
 
 
 def _print(found: "Survey") -> None:
-    from fiery_ros.preprocess.projection import bearings_of, blind_sectors_deg
+    import numpy as np
+
+    from fiery_ros.preprocess.projection import blind_sectors_deg, width_deg
+    from fiery_ros.preprocess.views import PLAIN
 
     for topics in found.selection.cameras.values():
         facts = []
@@ -58,26 +61,37 @@ def _print(found: "Survey") -> None:
             facts.append(f"{rate_hz:.1f} Hz")
         if camera := found.cameras.get(topics.image):
             lens, (x_m, y_m, z_m) = camera.calibration, camera.base_from_camera[:3, 3].round(2) + 0
+            right, down, ahead = camera.base_from_camera[2, :3]  # How far each axis points up
+            tilt_deg = np.degrees([-np.arcsin(ahead), np.arctan2(-right, -down)]).round(1) + 0
             image = found.selection.images.get(topics.image) or lens
             facts += [
                 f"{image.width}x{image.height}{', with distortion' if lens.distorts else ''}",
-                f"{360 * bearings_of(camera).mean():.0f} deg wide",
+                f"{width_deg(lens):.0f} deg wide",
                 f"facing {round(degrees(camera.heading_rad))} deg",
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
+                f"pitch {tilt_deg[0]:.1f} deg, roll {tilt_deg[1]:.1f} deg",
             ]
         print(f"Camera {topics.image}: {', '.join(facts) or f'with {topics.info}'}")
+        if found.last and camera:
+            height_m = camera.base_from_camera[2, 3] + found.last.base_height_m
+            words = found.treatments.get(topics.image, PLAIN).words
+            print(f"  It is {height_m:.2f} m above the ground, and {words}.")
     for topic, reason in found.selection.unused.items():
         print(f"Not used: {topic} {reason}.")
     if not (last := found.last):
         return
     skew = f"{1e3 * median(found.skews_s):.0f} ms, at most {1e3 * max(found.skews_s):.0f} ms"
     print(f"Frames: {len(found.skews_s)}, with a skew of {skew}")
-    blind = blind_sectors_deg(found.cameras.values())
+    used = (
+        c for name, c in found.cameras.items() if not found.treatments.get(name, PLAIN).is_left_out
+    )
+    blind = blind_sectors_deg(used)
     sectors = ", ".join(f"{first:.0f} to {first + width:.0f} deg" for first, width in blind)
     covered = f"{1 - sum(width for _, width in blind) / 360:.0%} of the bearings"
     unknown = f". Unknown, to the left from ahead: {sectors}" if blind else ""
     print(f"Coverage: {covered}{unknown}")
     print(f"Poses: {last.base_frame} in {last.odom_frame}, from {last.pose_source}")
+    print(f"Ground: {found.ground}")
     print(*(f"Problem: {problem}" for problem in found.problems), sep="\n", end="")
     print("" if found.problems else "No problems found.")
 

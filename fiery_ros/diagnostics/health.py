@@ -9,6 +9,7 @@ from enum import IntEnum
 from fiery_ros.diagnostics.camera_health import NEVER_S, SHOWN_S, SILENCE_S, CameraHealth
 from fiery_ros.diagnostics.input_clock import InputClock
 from fiery_ros.prediction.result import Prediction
+from fiery_ros.preprocess.views import Treatment
 
 DROPS_FOR_ERROR = 3
 # Slower than this, one forecast's first step is past before the next forecast is there.
@@ -49,7 +50,8 @@ class Health:
         self.engine = Status("engine", Level.WARN, "Loading.")
         self._has_engine = False
         self.cameras: dict[str, CameraHealth] = {}
-        self.unused: dict[str, str] = {}  # Why each topic is no camera
+        self._no_cameras: dict[str, str] = {}  # Why each of these topics is none
+        self.treatments: dict[str, Treatment] = {}
         self.pose_source = self.mount_doubt = ""
         self.frames = Counter(predicted=0, skipped=0, without_history=0, dropped=0, incomplete=0)
         self.last_drop = ""
@@ -62,6 +64,12 @@ class Health:
         self._predicted_s: float | None = None  # These two are on the wall.
         self._forecast_started_s: float | None = None
 
+    @property
+    def unused(self) -> dict[str, str]:
+        """The reason, for each topic that is no camera and for each camera that is left out."""
+        left_out = {topic: t.words for topic, t in self.treatments.items() if t.is_left_out}
+        return self._no_cameras | left_out
+
     def building(self, activity: str) -> None:
         self.engine = Status("engine", Level.WARN, activity)
 
@@ -71,7 +79,7 @@ class Health:
             self.engine = Status("engine", Level.WARN, " ".join([f"{description}.", *passed_over]))
 
     def watch(self, cameras: Sequence[str], unused: Mapping[str, str] | None = None) -> None:
-        now_s, self.unused = self._clock_s(), dict(unused or {})
+        now_s, self._no_cameras = self._clock_s(), dict(unused or {})
         self.cameras = {name: self.cameras.get(name, CameraHealth(now_s)) for name in cameras}
 
     def heard(self, camera: str) -> None:
@@ -132,7 +140,7 @@ class Health:
 
     def predicted(self, prediction: Prediction, latency_s: float | None = None) -> None:
         self.frames["predicted"] += 1
-        self._drops_since_prediction = 0
+        self._drops_since_prediction, self.treatments = 0, prediction.treatments
         self.compute_s, self.latency_s = prediction.compute_s, latency_s
         self._predicted_s = self._wall_s()
 
@@ -155,6 +163,8 @@ class Health:
         values: dict[str, object] = {**camera.counts}
         if fault := camera.fault(topic, self._clock_s(), self._since(self._matched_s) <= SILENCE_S):
             return Status(name, Level.ERROR, fault, values)
+        if (treatment := self.treatments.get(topic)) and treatment.is_fault:
+            return Status(name, Level.WARN, f"{topic} {treatment.words}.", values)
         if loss := camera.loss(topic):
             return Status(name, Level.WARN, loss, values)
         if not camera.images:

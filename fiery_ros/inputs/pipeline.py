@@ -14,12 +14,13 @@ from fiery_ros.errors import FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs import assembler
 from fiery_ros.inputs.ego_source import EgoSource
+from fiery_ros.inputs.ground import Ground
 from fiery_ros.inputs.image_reader import Arrival, ImageReader
 from fiery_ros.inputs.images import Pixels
 from fiery_ros.inputs.poses import Poses, TransformBuffer
 from fiery_ros.inputs.selection import CameraSelection
 from fiery_ros.inputs.topics import CameraTopics, Rig
-from fiery_ros.message_fields import Factory, Message, stamp_ns_of
+from fiery_ros.message_fields import Factory, Message, frame_name, stamp_ns_of
 from fiery_ros.settings import Settings, too_many_cameras
 
 _NO_KEYFRAME = "waits for a keyframe: publish it reliably, with one about every second."
@@ -53,6 +54,7 @@ class InputPipeline:
         self._poses = Poses(settings, adapters.transforms, adapters.new)
         self.selection = CameraSelection(self._poses.given_mounts)
         self._readers: dict[str, ImageReader] = {}
+        self.ground = Ground(settings.base_height_m, adapters.transforms.lookup)
         self._waiting: deque[Images] = deque()
         self._ready: list[Frame] = []
         # `Predictor.receive`, once there is a predictor.
@@ -105,6 +107,14 @@ class InputPipeline:
         self._follow(self._assembler.finish())
         self._release(-inf)
         return self._hand_over()
+
+    def mounted_cameras(self) -> dict[str, Camera]:
+        """Those with a calibration and a fixed mount, which takes neither a frame nor a pose."""
+        base, cameras = frame_name(self._settings.base_frame) or "base_link", {}
+        for name, topics in self.selection.cameras.items():
+            with suppress(FrameError):
+                cameras[name] = self._camera(topics, base, "", 0)
+        return cameras
 
     def _hand_over(self) -> list[Frame]:
         frames, self._ready = self._ready, []
@@ -195,7 +205,8 @@ class InputPipeline:
         if self._poses.given_mounts and len(pairs) == len(self.selection.cameras):
             self._check_mounts({self.selection.frame_of(*pair) for pair in pairs})
         self.odometry_in_use = source.name if source.odometry else ""
-        return Frame(exposures, source.odom, source.base, source.name)
+        base_height_m = self.ground.base_height_m(source.base, _stamp_ns(images))
+        return Frame(exposures, source.odom, source.base, source.name, base_height_m)
 
     def _in_use(self, images: Images) -> list[tuple[CameraTopics, str]]:
         """The cameras among these that are still in use, and the frames of their images."""
@@ -233,15 +244,17 @@ class InputPipeline:
         self._health.mount_doubt = doubt
 
     def _exposure(self, topics: CameraTopics, image: _Queued, source: EgoSource) -> Exposure:
-        stamp_ns, calibration = stamp_ns_of(image), self.selection.calibration(topics)
-        camera_frame = self.selection.frame_of(topics, image.header.frame_id)
-        mount = self._poses.base_from_camera(source.base, camera_frame, stamp_ns)
+        stamp_ns = stamp_ns_of(image)
+        camera = self._camera(topics, source.base, image.header.frame_id, stamp_ns)
         return Exposure(
-            Camera(topics.image, calibration, mount @ self.selection.frame_from_lens[topics.image]),
-            stamp_ns,
-            self._poses.odom_from_base(source, stamp_ns),
-            image.source,
+            camera, stamp_ns, self._poses.odom_from_base(source, stamp_ns), image.source
         )
+
+    def _camera(self, topics: CameraTopics, base: str, frame_id: str, stamp_ns: int) -> Camera:
+        selection = self.selection
+        calibration = selection.calibration(topics)
+        mount = self._poses.base_from_camera(base, selection.frame_of(topics, frame_id), stamp_ns)
+        return Camera(topics.image, calibration, mount @ selection.frame_from_lens[topics.image])
 
 
 def _stamp_ns(images: Images) -> int:

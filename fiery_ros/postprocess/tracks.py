@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from fiery_ros.geometry import NS_PER_S, wrapped
 from fiery_ros.postprocess.footprints import Footprints
+from fiery_ros.postprocess.speed_scale import SpeedScale
 from fiery_ros.postprocess.vehicle import LAST_TRACK_ID
 
 UNSEEN_S = 2.0  # How long a track waits for its vehicle
@@ -36,6 +37,7 @@ _TRACK = np.dtype(
 class Tracker:
     def __init__(self) -> None:
         self._tracks = np.zeros(0, _TRACK)
+        self._speeds = SpeedScale()
         self._numbers, self._run, self._stamp_ns = count(), 0, 0
 
     def follow(
@@ -46,14 +48,20 @@ class Tracker:
         Poses and stamps compare only within one `run` of the history.
         """
         if run != self._run or not 0 <= stamp_ns - self._stamp_ns <= LONGEST_GAP_S * NS_PER_S:
-            self._tracks = self._tracks[:0]
+            self._tracks, self._speeds = self._tracks[:0], SpeedScale()
         now = np.zeros(len(seen.yaw_rad), _TRACK)
         now["born_ns"] = now["seen_ns"] = stamp_ns
         for name, values in seen._asdict().items():
             now[name] = values
 
         known, found = self._match(now, stamp_ns)
-        now[found] = _continued(self._tracks[known], now[found])
+        before, again = self._tracks[known], now[found]
+        self._speeds.learn(  # Without flow the velocities are NaN here, and teach it nothing.
+            _plane(before["velocity_mps"] + again["velocity_mps"]) / 2,
+            (stamp_ns - before["seen_ns"]) / NS_PER_S,
+            _plane(again["position_m"] - before["position_m"]),
+        )
+        now[found] = _continued(before, again)
         is_new = now["id"] == 0
         now["id"][is_new] = self._new_ids(int(is_new.sum()))
         missed = np.delete(self._tracks, known)
@@ -63,6 +71,7 @@ class Tracker:
         footprints = Footprints(*(now[name].copy() for name in Footprints._fields))
         is_young = stamp_ns - now["born_ns"] < SETTLING_S * NS_PER_S
         footprints.velocity_mps[is_young] = seen.velocity_mps[is_young]
+        footprints.velocity_mps[:] *= self._speeds.factor
         return now["id"].copy(), footprints
 
     def _match(

@@ -100,16 +100,15 @@ class Preparer:
         """Raises `ImageError` if no image can be read."""
         cameras = [exposure.camera for exposure in frame.exposures]
         treatments = self._treat(cameras, frame.base_height_m)
-        chosen = [treatment.views for treatment in treatments]
         started = [
-            self._start(c.name, c.calibration, e.image, views is None, bool(views))
-            if views is None or views
-            else None
-            for c, e, views in zip(cameras, frame.exposures, chosen, strict=True)
+            None
+            if t.is_left_out
+            else self._start(c.name, c.calibration, e.image, not t.views, bool(t.views))
+            for c, e, t in zip(cameras, frame.exposures, treatments, strict=True)
         ]
         fitted: list[list[Fitted]] = []
         failure = ""
-        for camera, reduced, views in zip(cameras, started, chosen, strict=True):
+        for camera, reduced, (_, views, _) in zip(cameras, started, treatments, strict=True):
             try:
                 fitted.append(self._finish(camera, reduced, views) if reduced else [])
             except ImageError as error:
@@ -119,7 +118,7 @@ class Preparer:
         if not any(fitted):
             if failure:
                 raise ImageError(failure)
-            raise FrameError(f"No camera can be used. {cameras[0].name} {treatments[0].words}")
+            raise FrameError(f"No camera can be used. {cameras[0].name} {treatments[0].words}.")
         return Views.of(frame, fitted)
 
     def _treat(self, cameras: Sequence[Camera], base_height_m: float) -> list[Treatment]:
@@ -127,7 +126,7 @@ class Preparer:
             return [PLAIN] * len(cameras)
         treatments = self._resampler.chooser(cameras, base_height_m)
         for camera, treatment in zip(cameras, treatments, strict=True):
-            self.treatments[camera.name], text = treatment, f"{camera.name} {treatment.words}"
+            self.treatments[camera.name], text = treatment, f"{camera.name} {treatment.words}."
             if treatment is not PLAIN and text not in self._said:
                 self._said.add(text)
                 _log.log(logging.WARNING if treatment.is_fault else logging.INFO, text)

@@ -22,9 +22,14 @@ def bearings_of(camera: Camera) -> NDArray[np.bool_]:
     return _is_in_image(camera.calibration, _FAR_ROAD @ camera.base_from_camera[:3, :3])
 
 
+def width_deg(calibration: Calibration) -> float:
+    """The field of view along the row of the optical axis."""
+    return float(360 * _is_in_image(calibration, HORIZON[:, [1, 2, 0]]).mean())
+
+
 def blind_sectors_deg(cameras: Iterable[Camera]) -> list[tuple[float, float]]:
     """Where each starts, and how wide it is."""
-    seen = np.any([*map(bearings_of, cameras)], axis=0)
+    seen = np.any([np.zeros_like(BEARINGS_RAD), *map(bearings_of, cameras)], axis=0)
     starts = np.flatnonzero(np.roll(seen, 1) & ~seen) if seen.any() else np.zeros(1, int)
     widths = (int(np.roll(seen, -start).argmax()) or len(seen) for start in starts)
     degrees = 360 / len(seen)

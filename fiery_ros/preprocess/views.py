@@ -35,12 +35,16 @@ class View(NamedTuple):
 class Treatment(NamedTuple):
     """What is done with one camera's images."""
 
-    words: str  # A sentence without its subject
+    words: str  # A sentence without its subject or its full stop
     views: Sequence[View] | None = ()  # None for a plain resize, and empty to leave it out
     is_fault: bool = False
 
+    @property
+    def is_left_out(self) -> bool:
+        return self.views is not None and not self.views
 
-PLAIN = Treatment("is only resized.", None)
+
+PLAIN = Treatment("is only resized", None)
 
 
 class ViewChooser:
@@ -86,12 +90,12 @@ class ViewChooser:
         for index, fault in faults.items():
             heading = round(cameras[index].heading_rad / BEARINGS_RAD[1])
             is_missed = not sees[:, heading].any()
-            cure = fault[1] if is_missed else "Other cameras look that way."
+            cure = fault[1] if is_missed else "Other cameras look that way"
             left_out[index] = Treatment(f"is left out: {fault[0]}. {cure}", (), is_missed)
         # The narrowest goes first. Of equals, a plain camera stays, and then the earlier one.
         for index in np.lexsort((-np.arange(len(cameras)), is_plain, sees.sum(1))).tolist():
             if names := [cameras[other].name for other in self._covering(index, sees)]:
-                words = f"is left out: it adds no bearing to {' and '.join(names)}."
+                words = f"is left out: it adds no bearing to {' and '.join(names)}"
                 left_out[index], sees[index] = Treatment(words), False
 
         # A bearing is left to a plain camera, or else to the one that looks most nearly along it.
@@ -106,7 +110,7 @@ class ViewChooser:
             else:
                 views = self._views(camera, offset_rad[seen], offset_rad[seen & (owners == index)])
                 count = f"{len(views)} view{'s' * (len(views) > 1)}"
-                chosen.append(Treatment(f"is resampled to {count} like the training rig's.", views))
+                chosen.append(Treatment(f"is resampled to {count} like the training rig's", views))
         return chosen
 
     def _is_like_training(self, camera: Camera) -> bool:
@@ -126,9 +130,9 @@ class ViewChooser:
             served = f"the checkpoint serves {lowest_m:.2f} to {highest_m:.2f} m"
             return (
                 f"it is {height_m:.2f} m above the ground, and {served}",
-                "Fine-tune for this rig, or set base_height_m if the base frame is off the ground.",
+                "Fine-tune for this rig, or set base_height_m if the base frame is off the ground",
             )
-        return None if seen.any() else ("it does not show the far road", "Check its mount.")
+        return None if seen.any() else ("it does not show the far road", "Check its mount")
 
     def _covering(self, index: int, sees: NDArray[np.bool_]) -> list[int]:
         """The cameras that make this one of no use.

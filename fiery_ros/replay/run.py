@@ -130,6 +130,7 @@ def _summary(
         "last_drop": health.last_drop,
         "cameras": {topic: camera.counts for topic, camera in health.cameras.items()},
         "camera_problems": {t: c.last_problem for t, c in health.cameras.items() if c.last_problem},
+        "camera_treatments": {topic: one.words for topic, one in health.treatments.items()},
         "unused_topics": [*health.unused],
         "unused_reasons": health.unused,
         "poses": health.pose_source,

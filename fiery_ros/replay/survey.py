@@ -13,8 +13,12 @@ from fiery_ros.diagnostics.camera_health import CameraHealth
 from fiery_ros.errors import FieryError, FrameError
 from fiery_ros.geometry import NS_PER_S
 from fiery_ros.inputs.selection import CameraSelection
+from fiery_ros.model.config import ModelConfig
+from fiery_ros.model.download import OFFICIAL_FILES
+from fiery_ros.model.training_rig import LYFT_RIG, NUSCENES_RIG
 from fiery_ros.prediction.motion import jumps
 from fiery_ros.preprocess.pixels import pinhole_image_of
+from fiery_ros.preprocess.views import Treatment, ViewChooser
 from fiery_ros.settings import Settings
 
 
@@ -26,6 +30,8 @@ class Survey:
     rates_hz: dict[str, float] = field(default_factory=dict)
     skews_s: list[float] = field(default_factory=list)  # One for each frame
     run: list[Frame] = field(default_factory=list)  # The last two frames, if no jump parts them
+    treatments: dict[str, Treatment] = field(default_factory=dict)
+    ground: str = ""
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -57,9 +63,15 @@ def survey(path: Path, settings: Settings) -> Survey:
         except FieryError as error:
             found.problems.append(str(error))
         found.health = recording.health.cameras
-        if not found.skews_s:
+        if not found.last:
+            found.cameras = recording.pipeline.mounted_cameras()
             return found
 
+    found.ground, cameras = recording.pipeline.ground.description, [*found.cameras.values()]
+    if settings.resample and (chooser := _chooser_of(settings.checkpoint)):
+        chosen = chooser(cameras, found.last.base_height_m)
+        found.treatments = dict(zip(found.cameras, chosen, strict=True))
+    found.problems += [f"{name} {t.words}." for name, t in found.treatments.items() if t.is_fault]
     for topic, stamps in stamps_ns.items():
         if periods_ns := [b - a for a, b in pairwise(stamps) if b > a]:
             found.rates_hz[topic] = NS_PER_S / median(periods_ns)
@@ -76,6 +88,16 @@ def survey(path: Path, settings: Settings) -> Survey:
     others = last_drop and f"The last drop: {last_drop}", recording.health.mount_doubt, bag.damage
     found.problems += filter(None, others)
     return found
+
+
+def _chooser_of(checkpoint: str) -> ViewChooser | None:
+    """The official checkpoints' rigs are known, so those need no download and no PyTorch."""
+    if checkpoint in OFFICIAL_FILES:
+        return ViewChooser(LYFT_RIG if checkpoint == "lyft" else NUSCENES_RIG, ModelConfig())
+    from fiery_ros.model.checkpoint import load_checkpoint
+
+    loaded = load_checkpoint(checkpoint)
+    return ViewChooser(loaded.rig, loaded.config) if loaded.rig.cameras else None
 
 
 def _take(
