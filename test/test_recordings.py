@@ -76,6 +76,7 @@ def test_a_mount_may_name_the_topic_have_x_forward_and_overrule_tf(tmp_path):
 
 
 def test_a_mount_may_leave_the_transport_out_of_the_topic(tmp_path, caplog):
+    caplog.set_level("WARNING")
     given = ["/cam_1/image_raw 2 0 1.2 0 0 0"]
 
     (frame,) = recorded.frames(tmp_path, recorded.records(drive.stamps(1)), mounts=given)
@@ -86,6 +87,7 @@ def test_a_mount_may_leave_the_transport_out_of_the_topic(tmp_path, caplog):
 
 
 def test_a_mount_that_names_no_camera_is_told_of_once(tmp_path, caplog):
+    caplog.set_level("WARNING")
     bag = recorded.write_bag(tmp_path, recorded.records(drive.stamps(3)))
 
     found = survey(bag, Settings(mounts=["cma_0 2 0 1.2 0 0 0"]))
