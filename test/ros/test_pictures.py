@@ -31,7 +31,8 @@ def test_a_viewer_gets_the_cameras_with_the_vehicle_and_the_health(start, exchan
     exchange("--play", recorded.write_bag(tmp_path / "bag", records), "--until-ns", stamps_ns.max())
 
     viewer.wait_for(f"cameras_{stamps_ns.max()} rgb8")
-    bare, drawn = (np.load(tmp_path / f"cameras_{ns}.npy") for ns in stamps_ns.max(1)[[0, -1]])
+    # Not always the first frame's: the second one can overtake it.
+    bare, *_, drawn = map(np.load, sorted(tmp_path.glob("cameras_*")))
     tiles = drawn.reshape(2, 182, 3, 320, 3)
     assert (tiles.std(axis=(1, 3, 4)) > 30).all()
     first_vehicle = 63, 119, 255
