@@ -26,7 +26,7 @@ from parity import cases
 from support import drive, splats
 
 ROUNDS, WARM_UPS, FRAMES, RATE_HZ = 50, 5, 500, 20
-CALIBRATION = Calibration(1600, 900, 1260, 1260, 800, 450)
+CALIBRATION = Calibration(1600, 900, 1260, 1260, 800, 478)
 
 
 def median_ms(work: Callable[[], object]) -> float:

@@ -18,6 +18,7 @@ VARIANTS = [
     {"size": (640, 480)},
     {"size": (3840, 2160)},
     {"raw": True},
+    {"resampled": True},
 ]
 
 
@@ -28,9 +29,12 @@ def write_bag(
     size: tuple[int, int] = (1600, 900),
     raw: bool = False,
     cameras: int = 6,
+    resampled: bool = False,
 ) -> Path:
     width, height = size
-    matrix = np.array([0.79 * width, 0, width / 2, 0, 0.79 * width, height / 2, 0, 0, 1])
+    # nuScenes' lens and horizon, or a wider lens
+    focal_px, horizon_px = (0.7 if resampled else 0.79) * width, height / 2 + 0.0175 * width
+    matrix = np.array([focal_px, 0, width / 2, 0, focal_px, horizon_px, 0, 0, 1])
 
     def enlarged(record: recorded.Record) -> recorded.Record:
         if not record.topic.startswith("/cam_"):
