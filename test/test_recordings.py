@@ -76,6 +76,7 @@ def test_a_mount_may_name_the_topic_have_x_forward_and_overrule_tf(tmp_path):
 
 
 def test_a_mount_may_leave_the_transport_out_of_the_topic(tmp_path, caplog):
+    caplog.set_level("WARNING")
     given = ["/cam_1/image_raw 2 0 1.2 0 0 0"]
 
     (frame,) = recorded.frames(tmp_path, recorded.records(drive.stamps(1)), mounts=given)
@@ -86,6 +87,7 @@ def test_a_mount_may_leave_the_transport_out_of_the_topic(tmp_path, caplog):
 
 
 def test_a_mount_that_names_no_camera_is_told_of_once(tmp_path, caplog):
+    caplog.set_level("WARNING")
     bag = recorded.write_bag(tmp_path, recorded.records(drive.stamps(3)))
 
     found = survey(bag, Settings(mounts=["cma_0 2 0 1.2 0 0 0"]))
@@ -290,7 +292,9 @@ def test_inspect_tells_of_the_rig_and_writes_its_parameters(tmp_path, capsys):
     printed = capsys.readouterr().out
     for fact in [
         "/cam_2/image_raw: 29 images, 1 lost, 10.0 Hz, 160x90, 77 deg wide, "
-        "facing 120 deg, at (1.00, 0.00, 1.50) m",
+        "facing 120 deg, at (1.00, 0.00, 1.50) m, pitch 0.0 deg, roll 0.0 deg",
+        "It is 1.50 m above the ground, and is resampled to",
+        "Ground: taken to lie at base_link. If not, set base_height_m.",
         "Frames: 30, with a skew of 43 ms",
         "Coverage: 88% of the bearings. Unknown, to the left from ahead: 159 to 202 deg",
         "Poses: base_link in odom, from /odom",
