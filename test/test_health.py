@@ -34,7 +34,7 @@ def test_the_overall_status_names_the_first_thing_to_cure():
     assert overall() == (Level.WARN, "Waiting for the first prediction.")
     health.predicted(SimpleNamespace(compute_s=0.1, treatments={}))
     assert overall() == (Level.OK, "Predicting.")
-    health.predicted(SimpleNamespace(compute_s=0.9), latency_s=1.0)
+    health.predicted(SimpleNamespace(compute_s=0.9, treatments={}), latency_s=1.0)
     assert overall() == (
         Level.WARN,
         "The machine is too slow, at 0.9 s a prediction, and skips frames",

@@ -93,7 +93,7 @@ def take(adapters, cameras, sent, wall_s=None):
                 continue
             health.added(window is not None)
             if window:
-                health.predicted(SimpleNamespace(compute_s=0))
+                health.predicted(SimpleNamespace(compute_s=0, treatments={}))
             moments = {c: 256 * high + low for c, high, low in shown}
             span_s = (frame.stamp_ns - min(e.stamp_ns for e in frame.exposures)) / 1e9
             got.append(Got(now_s, moments, bool(window), span_s))
