@@ -109,6 +109,7 @@ def _actions(context: LaunchContext) -> list[Action]:
         rviz = Node(
             package="rviz2",
             executable="rviz2",
+            prefix="nice",  # Without a GPU it renders on the cores that the forecast needs.
             arguments=["--display-config", str(layout)],
             parameters=[simulated],
             remappings=_into(namespace, [*TF_TOPICS, GROUND_TRUTH]),
