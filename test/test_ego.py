@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 
 from fiery_ros import FieryError, Settings
 from fiery_ros.geometry import Axis, Grid
+from fiery_ros.mounts import parse_footprint
 from fiery_ros.postprocess.ego import outline_of
+from fiery_ros.postprocess.grouping import group
+from fiery_ros.postprocess.instances import follow
 from fiery_ros.sim.rig import Mounted
 from support.scripted import World, straight
 
@@ -24,6 +28,17 @@ def test_a_vehicle_on_the_ego_goes_from_every_step_and_its_follower_stays(sample
     np.testing.assert_array_equal(with_ego.sampled_ids, without.sampled_ids)
     np.testing.assert_array_equal(with_ego.flow_mps, without.flow_mps)
     assert with_ego.percent[4, 48, 24] > 50  # By then the follower is where the ego is now.
+
+
+def test_two_neighbours_that_were_taken_for_one_vehicle_stay():
+    is_vehicle = torch.zeros(1, *GRID.shape, dtype=torch.bool)
+    is_vehicle[0, 45:54, 16:20] = is_vehicle[0, 45:54, 29:33] = True
+    centreness, offset = torch.zeros(1, *GRID.shape), torch.zeros(1, 2, *GRID.shape)
+    centreness[0, 49, 18] = 1
+    sums, of_cell = (part.numpy() for part in group(is_vehicle, centreness, offset, offset[:0]))
+
+    assert follow(sums).ids.max() == 1
+    assert not outline_of(tuple(parse_footprint(CAR)), [], GRID).groups(follow(sums), of_cell).any()
 
 
 def test_the_footprint_reaches_further_than_the_mounts():

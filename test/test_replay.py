@@ -223,13 +223,13 @@ def test_any_rate_gives_predictions_with_their_true_step(replay, out, plant, rat
     )
     whole = messages["/fiery/prediction"][-1]
     assert whole.step_s == pytest.approx(step_s)
-    (vehicle,) = whole.vehicles
+    # The planted vehicle rides along with the ego, so later on its track corrects its speed.
+    earliest = messages["/fiery/prediction"][0]
+    (vehicle,) = earliest.vehicles
     first, second, *_ = vehicle.paths[0].points
-    speed_mps = np.hypot(vehicle.velocity_mps.x, vehicle.velocity_mps.y)
-    assert speed_mps * whole.step_s == pytest.approx(np.hypot(*planted.VELOCITY_MPS) * 0.5)
-    assert speed_mps * whole.step_s == pytest.approx(
-        np.hypot(second.x - first.x, second.y - first.y)
-    )
+    step_m = np.hypot(vehicle.velocity_mps.x, vehicle.velocity_mps.y) * earliest.step_s
+    assert step_m == pytest.approx(np.hypot(*planted.VELOCITY_MPS) * 0.5)
+    assert step_m == pytest.approx(np.hypot(second.x - first.x, second.y - first.y))
     for step, topic in enumerate(outputs.STEP_TOPICS):
         grid = messages[topic][-1]
         for_ns = grid.info.map_load_time.sec * 10**9 + grid.info.map_load_time.nanosec

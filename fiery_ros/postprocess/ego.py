@@ -27,9 +27,13 @@ class EgoOutline:
         is_near = (np.abs(centres_m) <= np.abs(self._corners_m).max(0, initial=0)).all(1)
         self.cells = cells[:, is_near][:, self._holds(centres_m[is_near])]  # [2, N]
 
-    def groups(self, instances: Instances) -> NDArray[np.bool_]:
-        """`[S, groups]`: at every step, those of the vehicles whose centres lie in it now."""
-        present = np.flatnonzero(instances.ids[0])
+    def groups(self, instances: Instances, group_of_cell: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """`[S, groups]`: at every step, those of the vehicles that now have their centres in it.
+
+        They must cover a cell of it too. Two neighbours that were taken for one vehicle do not.
+        """
+        covering = group_of_cell[0][tuple(self.cells)]
+        present = np.unique(covering[covering > 0])
         is_ego = self._holds(self._grid.centres_m(instances.means[0, present, POSITION]))
         return np.isin(instances.ids, instances.ids[0, present[is_ego]])
 

@@ -119,12 +119,12 @@ class Predictor:
         rows = rows_of_futures(len(sums), config.future_steps)
         ego = outline_of(self._footprint_m, self._cameras, config.grid)
         futures = [follow(sums[steps], 1 / mps_per_flow) for steps in rows]  # The mean first
-        if (is_ego := ego.groups(futures[0])).any():
+        if (is_ego := ego.groups(futures[0], group_of_cell)).any():
             erased = np.array([*map(np.take, is_ego, group_of_cell[rows[0]])])
             probability[erased] = 0
             flow_mps *= ~erased[: len(flow_mps), None]
             for steps, future in zip(rows, futures, strict=True):
-                sums[steps] *= ~ego.groups(future)[..., None]
+                sums[steps] *= ~ego.groups(future, group_of_cell)[..., None]
             futures = [follow(sums[steps], 1 / mps_per_flow) for steps in rows]
         odom_from_ego = level(present.odom_from_base)
         seen = measure(futures[0], len(flow_mps) > 0, config.grid, odom_from_ego)

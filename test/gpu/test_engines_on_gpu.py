@@ -45,7 +45,9 @@ def test_matches_the_authors(case_path, name, backend, record_property):
 
 
 def test_a_stream_equals_the_cpus_as_cameras_come_and_go(cpu_engine, gpu_engine):
-    on_gpu, on_cpu = Predictor(engine=gpu_engine), Predictor(engine=cpu_engine)
+    # Off the grid. Seeded weights see vehicles all over, and rounding decides which is the ego.
+    settings = Settings(ego_footprint="[[20, 20], [21, 20], [20, 21]]")
+    on_gpu, on_cpu = (Predictor(settings, engine=engine) for engine in (gpu_engine, cpu_engine))
     ring = [drive.camera(f"cam_{index}", 47 * index + 3) for index in range(8)]
     pairs = []
     for row, count in zip(drive.stamps(6), [6, 6, 6, 5, 8, 1], strict=True):
