@@ -86,6 +86,18 @@ class Camera:
     def heading_rad(self) -> float:
         return float(np.arctan2(self.base_from_camera[1, 2], self.base_from_camera[0, 2]))
 
+    @property
+    def pitch_rad(self) -> float:
+        """Positive downwards."""
+        right, down, ahead = self.base_from_camera[2, :3]  # How far each axis points up
+        return float(np.arctan2(-ahead, np.hypot(right, down)))
+
+    @property
+    def roll_rad(self) -> float:
+        """Positive with the right side down."""
+        right, down = self.base_from_camera[2, :2]
+        return float(np.arctan2(-right, -down))
+
 
 @dataclass(frozen=True, eq=False)
 class Exposure:

@@ -48,8 +48,6 @@ def run(arguments: options.Arguments) -> None:
 
 
 def _print(found: "Survey") -> None:
-    import numpy as np
-
     from fiery_ros.preprocess.projection import blind_sectors_deg, width_deg
     from fiery_ros.preprocess.views import PLAIN
 
@@ -61,15 +59,14 @@ def _print(found: "Survey") -> None:
             facts.append(f"{rate_hz:.1f} Hz")
         if camera := found.cameras.get(topics.image):
             lens, (x_m, y_m, z_m) = camera.calibration, camera.base_from_camera[:3, 3].round(2) + 0
-            right, down, ahead = camera.base_from_camera[2, :3]  # How far each axis points up
-            tilt_deg = np.degrees([-np.arcsin(ahead), np.arctan2(-right, -down)]).round(1) + 0
+            pitch, roll = (round(degrees(a), 1) + 0 for a in (camera.pitch_rad, camera.roll_rad))
             image = found.selection.images.get(topics.image) or lens
             facts += [
                 f"{image.width}x{image.height}{', with distortion' if lens.distorts else ''}",
                 f"{width_deg(lens):.0f} deg wide",
                 f"facing {round(degrees(camera.heading_rad))} deg",
                 f"at ({x_m:.2f}, {y_m:.2f}, {z_m:.2f}) m",
-                f"pitch {tilt_deg[0]:.1f} deg, roll {tilt_deg[1]:.1f} deg",
+                f"pitch {pitch:.1f} deg, roll {roll:.1f} deg",
             ]
         print(f"Camera {topics.image}: {', '.join(facts) or f'with {topics.info}'}")
         if found.last and camera:

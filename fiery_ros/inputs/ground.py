@@ -26,10 +26,8 @@ class Ground:
     def _choose(self, base: str, stamp_ns: int) -> tuple[float, str]:
         if self._given_m >= 0:
             return self._given_m, f"{self._given_m:.2f} m below {base}, as base_height_m says."
-        footprint, cure = (
-            "".join(base.rpartition("/")[:2]) + "base_footprint",
-            "If not, set base_height_m.",
-        )
+        footprint = "".join(base.rpartition("/")[:2]) + "base_footprint"  # With the base's prefix
+        cure = "If not, set base_height_m."
         if base not in self._found_m:
             try:
                 self._found_m[base] = float(self._lookup(footprint, base, stamp_ns)[2, 3])

@@ -27,10 +27,9 @@ class Look(NamedTuple):
     @classmethod
     def of(cls, camera: Camera, config: ModelConfig) -> "Look":
         intrinsics = Placement.of(camera.calibration, config).intrinsics(camera.calibration)
-        right, down, ahead = camera.base_from_camera[2, :3]  # How far each axis points up
-        horizon_px = intrinsics[1, 2] + intrinsics[1, 1] * ahead / (math.hypot(right, down) or 1e-9)
-        position_m, roll_rad = camera.base_from_camera[:3, 3], math.atan2(right, -down)
-        return cls(intrinsics, position_m, camera.heading_rad, horizon_px, roll_rad)
+        horizon_px = intrinsics[1, 2] - intrinsics[1, 1] * math.tan(camera.pitch_rad)
+        position_m = camera.base_from_camera[:3, 3]
+        return cls(intrinsics, position_m, camera.heading_rad, horizon_px, camera.roll_rad)
 
     def difference(self, other: "Look") -> Band:
         return Band(
